@@ -1,0 +1,1 @@
+"""The SMPL-format body: skinning, anchored points, Jacobians, priors and fitting."""

@@ -1,0 +1,107 @@
+"""Points that move with a body, and their analytic Jacobians.
+
+Any fixed blend of skinned vertices is a sum over the 24 parts, so a point costs the same however
+many vertices it blends.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hmr_ros.body.model import BodyModel, Posed, shaped
+from hmr_ros.body.pose import ANGLES, SHAPE, SHIFT, STEP, TURN
+from hmr_ros.body.skeleton import BETAS, JOINTS, MOVES, MOVING, PARENTS
+from hmr_ros.geometry import Array
+from hmr_ros.geometry.rotations import left_jacobian, skew, transposed
+
+TURNING = MOVING + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    model: BodyModel
+    shares: Array  # (P, 24): how much of each point each part carries.
+    offsets: Array  # (24, P, 3, 11): that share's place from the part's joint, by shape.
+    bend_offsets: Array | None  # (24, P, 3, 207)
+
+    @classmethod
+    def blending(cls, model: BodyModel, regressor: Array) -> "Points":
+        """The points `regressor @ vertices`."""
+        shares = regressor @ model.weights.astype(float)
+
+        def by_part(per_vertex: Array) -> Array:
+            used = [np.flatnonzero(row) for row in regressor]
+            blends = [
+                np.tensordot(row[near] * model.weights[near].T, per_vertex[near], 1)
+                for row, near in zip(regressor, used, strict=True)
+            ]
+            return np.stack(blends, 1)
+
+        offsets = by_part(model.shapes) - shares.T[..., None, None] * model.joint_shapes[:, None]
+        bends = None if model.bend_shapes is None else by_part(model.bend_shapes).astype(np.float32)
+        return cls(model, shares, offsets, bends)
+
+    @classmethod
+    def joints(cls, model: BodyModel) -> "Points":
+        return cls(model, np.eye(JOINTS), np.zeros((JOINTS, JOINTS, 3, BETAS + 1)), None)
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    def __getitem__(self, index: Array | slice) -> "Points":
+        bends = None if self.bend_offsets is None else np.ascontiguousarray(self.bend_offsets[:, index])
+        return Points(self.model, self.shares[index], np.ascontiguousarray(self.offsets[:, index]), bends)
+
+    @cached_property
+    def parts(self) -> Array:
+        """(P,): the part that carries most of each point."""
+        return self.shares.argmax(1)
+
+    @cached_property
+    def _carried(self) -> Array:
+        return MOVES[:TURNING] @ self.shares.T
+
+    @cached_property
+    def _shape_offsets(self) -> Array:
+        """(P * 10, 72), to be multiplied by the parts' stacked rotations."""
+        return self.offsets[..., 1:].transpose(1, 3, 0, 2).reshape(-1, 3 * JOINTS)
+
+    def _by_part(self, posed: Posed) -> Array:
+        """(..., 24, P, 3): each part's term of each point."""
+        local = shaped(self.offsets, posed.pose.betas)
+        if self.bend_offsets is not None:
+            local = local + np.tensordot(posed.bends.astype(np.float32), self.bend_offsets, (-1, -1))
+        return local @ transposed(posed.rotations) + self.shares.T[..., None] * posed.joints[..., None, :]
+
+    def positions(self, posed: Posed) -> Array:
+        """(..., P, 3)"""
+        return self._by_part(posed).sum(-3)
+
+    def linearised(self, posed: Posed) -> tuple[Array, Array]:
+        """Positions (..., P, 3) and their Jacobian (..., P, 3, 79) in a `Pose`'s step.
+
+        Pose blend shapes count as constant.
+        """
+        batch, count = posed.joints.shape[:-2], len(self)
+        moved = MOVES[:TURNING] @ self._by_part(posed).reshape(*batch, JOINTS, -1)
+        moved = moved.reshape(*batch, TURNING, count, 3)
+        levers = moved - self._carried[..., None] * posed.joints[..., :TURNING, None, :]
+
+        parents = posed.rotations[..., PARENTS, :, :]
+        axes = np.empty((*batch, TURNING, 3, 3))
+        axes[..., 0, :, :] = np.eye(3)
+        turning = left_jacobian(posed.pose.angles.reshape(*batch, MOVING, 3))
+        axes[..., 1:, :, :] = parents[..., 1:TURNING, :, :] @ turning
+        crossing = skew(transposed(axes)).swapaxes(-1, -3).reshape(*batch, TURNING, 3, 9)
+        swings = np.moveaxis((levers @ crossing).reshape(*batch, TURNING, count, 3, 3), -4, -2)
+
+        stretches = (parents @ self.model.bone_shapes[..., 1:]).reshape(*batch, JOINTS, -1)
+        swells = self._shape_offsets @ transposed(posed.rotations).reshape(*batch, -1, 3)
+
+        jacobian = np.empty((*batch, count, 3, STEP))
+        jacobian[..., SHIFT] = np.eye(3)
+        jacobian[..., TURN.start : ANGLES.stop] = swings.reshape(*batch, count, 3, -1)
+        jacobian[..., SHAPE] = (self.shares @ MOVES.T @ stretches).reshape(*batch, count, 3, BETAS)
+        jacobian[..., SHAPE] += transposed(swells.reshape(*batch, count, BETAS, 3))
+        return moved[..., 0, :, :], jacobian

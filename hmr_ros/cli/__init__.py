@@ -1,0 +1,1 @@
+"""The `hmr-ros` command."""

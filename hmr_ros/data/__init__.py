@@ -1,0 +1,1 @@
+"""What the stages pass on: views, bodies, evidence, settings and errors."""

@@ -1,0 +1,53 @@
+"""What goes in: one camera's image at one time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hmr_ros.data.errors import HmrError
+from hmr_ros.geometry import Array
+from hmr_ros.geometry.cameras import Camera
+
+MOST_CAMERAS = 64
+LONGEST_SIDE_PX = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Bytes as a decoder or a driver left them: only the crops are ever converted.
+
+    `planes` are (H, W) or (H, W, C), the first of the image's full size. `colours` (3, N + 1)
+    takes their N channels, and a 1, to red, green and blue.
+    """
+
+    planes: tuple[Array, ...]
+    colours: Array
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.planes[0].shape[1], self.planes[0].shape[0]
+
+    @classmethod
+    def packed(cls, pixels: Array, order: str = "rgb") -> "Image":
+        """From bytes (H, W, C) in an order such as "rgb" or "bgra", or grey ones (H, W)."""
+        if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((), (len(order),)) or pixels.ndim < 2:
+            raise HmrError(
+                f"An image of {pixels.dtype} {pixels.shape} is not {order}. Pass uint8 (height, width, {len(order)})."
+            )
+        order = order if pixels.ndim == 3 else "y"
+        return cls((pixels,), np.array([[name in (colour, "y") for name in f"{order}1"] for colour in "rgb"], float))
+
+    @classmethod
+    def yuv(cls, y: Array, u: Array, v: Array, full_range: bool = False, bt709: bool = False) -> "Image":
+        red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)
+        luma = np.array([red, 1 - red - blue, blue])
+        encode = np.array([luma, (np.eye(3)[2] - luma) / (2 - 2 * blue), (np.eye(3)[0] - luma) / (2 - 2 * red)])
+        decode = np.linalg.inv(encode) * (1 if full_range else 255 / np.array([219, 224, 224]))
+        return cls((y, u, v), np.c_[decode, -decode @ [0 if full_range else 16, 128, 128]])
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    camera: Camera
+    image: Image
+    stamp: float  # Seconds.

@@ -1,0 +1,110 @@
+"""Lenses with ROS's three distortion models, and cameras placed in the world."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from hmr_ros.geometry import Array, transforms
+from hmr_ros.geometry.rotations import unit
+
+COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+NEAREST_DEPTH_M = 0.05
+ASSUMED_DIAGONAL_FIELD = np.radians(65)
+
+
+@dataclass(frozen=True, eq=False)
+class Lens:
+    """`size` is (width, height); `distortion` has OpenCV's order, and may leave out zeros."""
+
+    size: tuple[int, int]
+    matrix: Array
+    distortion: Array
+    model: str = "plumb_bob"
+
+    @classmethod
+    def assumed(cls, size: tuple[int, int]) -> "Lens":
+        """An ordinary lens, for an image that has no calibration."""
+        focal = np.hypot(*size) / 2 / np.tan(ASSUMED_DIAGONAL_FIELD / 2)
+        return cls.pinhole(size, focal)
+
+    @classmethod
+    def pinhole(cls, size: tuple[int, int], focal: float) -> "Lens":
+        x, y = (np.array(size) - 1) / 2
+        return cls(size, np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]]), np.zeros(0))
+
+    @cached_property
+    def _k(self) -> Array:
+        return np.pad(np.asarray(self.distortion, float), (0, 8 - len(self.distortion)))
+
+    def _radial(self, r2: Array) -> Array:
+        k = self._k
+        if self.model == "equidistant":
+            radius = np.maximum(np.sqrt(r2), 1e-9)
+            angle = np.arctan(radius)
+            a2 = angle * angle
+            return angle / radius * (1 + a2 * (k[0] + a2 * (k[1] + a2 * (k[2] + a2 * k[3]))))
+        return (1 + r2 * (k[0] + r2 * (k[1] + r2 * k[4]))) / (1 + r2 * (k[5] + r2 * (k[6] + r2 * k[7])))
+
+    @cached_property
+    def _widest_r2(self) -> float:
+        """Past this squared radius the polynomial folds back, and would mirror the image."""
+        radii = np.tan(np.linspace(0, np.radians(88), 400))
+        folds = np.flatnonzero(np.diff(radii * self._radial(radii**2)) <= 0)
+        return float(radii[folds[0] if len(folds) else -1] ** 2)
+
+    def project(self, points: Array) -> Array:
+        """Pixels (..., 2) of points in the optical frame; NaN where the lens cannot see them."""
+        x, y = np.moveaxis(points[..., :2] / np.maximum(points[..., 2:], 1e-9), -1, 0)
+        r2 = x * x + y * y
+        radial = self._radial(np.where((r2 <= self._widest_r2) & (points[..., 2] > 0), r2, np.nan))
+        p1, p2 = (0, 0) if self.model == "equidistant" else self._k[2:4]
+        u = x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x)
+        v = y * radial + p1 * (r2 + 2 * y * y) + 2 * p2 * x * y
+        return np.stack([u, v], -1) * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
+
+    def rays(self, pixels: Array) -> Array:
+        """Unit directions (..., 3) in the optical frame."""
+        flat = np.ascontiguousarray(pixels, float).reshape(-1, 1, 2)
+        if self.model == "equidistant":
+            plane = cv2.fisheye.undistortPoints(flat, self.matrix, self._k[:4])
+        else:
+            until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
+            plane = cv2.undistortPointsIter(flat, self.matrix, self._k, np.eye(3), np.eye(3), until)
+        return unit(np.c_[plane[:, 0], np.ones(len(flat))]).reshape(*pixels.shape[:-1], 3)
+
+    def holds(self, pixels: Array) -> Array:
+        """Which pixels lie in the image."""
+        return ((pixels >= -0.5) & (pixels <= np.array(self.size) - 0.5)).all(-1)
+
+    def scaled(self, size: tuple[int, int]) -> "Lens":
+        x, y = np.divide(size, self.size)
+        resize = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+        return replace(self, size=size, matrix=resize @ self.matrix)
+
+    def cropped(self, size: tuple[int, int], left: int = 0, top: int = 0) -> "Lens":
+        shift = np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]])
+        return replace(self, size=size, matrix=shift @ self.matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    name: str
+    lens: Lens
+    T_camera_world: Array
+
+    @cached_property
+    def centre(self) -> Array:
+        return transforms.origin(self.T_camera_world)
+
+    def project(self, points: Array) -> Array:
+        """Pixels (N, 2) of world points (N, 3); NaN where the lens cannot see them."""
+        return self.lens.project(transforms.apply(self.T_camera_world, points))
+
+    def rays(self, pixels: Array) -> Array:
+        """Unit directions in the world."""
+        return self.lens.rays(pixels) @ self.T_camera_world[:3, :3]
+
+    def sees(self, points: Array) -> Array:
+        return self.lens.holds(self.project(points))

@@ -1,0 +1,91 @@
+"""Rotations as matrices (..., 3, 3), vectors (..., 3) and quaternions (..., 4: x, y, z, w).
+
+SciPy has most of these, but takes 0.4 s to import and, on Humble, one batch dimension only.
+"""
+
+import numpy as np
+
+from hmr_ros.geometry import Array
+
+_GENERATORS = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(3, 9)
+_IDENTITY = np.eye(3)
+
+
+def transposed(matrices: Array) -> Array:
+    return matrices.swapaxes(-1, -2)
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def skew(vectors: Array) -> Array:
+    """The matrices for which `skew(a) @ b == cross(a, b)`."""
+    return (vectors @ _GENERATORS).reshape(*vectors.shape, 3)
+
+
+def _angle_and_cross(vectors: Array) -> tuple[Array, Array]:
+    angle = np.sqrt((vectors * vectors).sum(-1))[..., None, None]
+    return np.maximum(angle, 1e-5), skew(vectors)
+
+
+def exp(vectors: Array) -> Array:
+    angle, cross = _angle_and_cross(vectors)
+    half = np.sin(angle / 2) / angle
+    return _IDENTITY + np.sin(angle) / angle * cross + 2 * half * half * (cross @ cross)
+
+
+def left_jacobian(vectors: Array) -> Array:
+    """J for which `exp(v + d)` is `exp(J @ d) @ exp(v)` to first order."""
+    angle, cross = _angle_and_cross(vectors)
+    half = np.sin(angle / 2) / angle
+    return _IDENTITY + 2 * half * half * cross + (angle - np.sin(angle)) / angle**3 * (cross @ cross)
+
+
+def to_quaternion(matrices: Array) -> Array:
+    """With w >= 0."""
+    trace = np.einsum("...ii", matrices)
+    outer = np.empty((*matrices.shape[:-2], 4, 4))  # 4 q q^T
+    outer[..., :3, :3] = matrices + transposed(matrices) + (1 - trace)[..., None, None] * _IDENTITY
+    outer[..., 3, :3] = outer[..., :3, 3] = matrices.reshape(*trace.shape, 9) @ _GENERATORS.T
+    outer[..., 3, 3] = 1 + trace
+    largest = np.einsum("...ii->...i", outer).argmax(-1)
+    quaternions = unit(np.take_along_axis(outer, largest[..., None, None], -2)[..., 0, :])
+    return np.where(quaternions[..., 3:] < 0, -quaternions, quaternions)
+
+
+def from_quaternion(quaternions: Array) -> Array:
+    quaternions = unit(quaternions)
+    cross = skew(quaternions[..., :3])
+    return _IDENTITY + 2 * quaternions[..., 3, None, None] * cross + 2 * cross @ cross
+
+
+def log(matrices: Array) -> Array:
+    quaternions = to_quaternion(matrices)
+    sine = np.linalg.norm(quaternions[..., :3], axis=-1, keepdims=True)
+    return unit(quaternions[..., :3]) * 2 * np.arctan2(sine, quaternions[..., 3:])
+
+
+def angle_between(a: Array, b: Array) -> Array:
+    """Of two rotation matrices (PaFF, Equation 11)."""
+    return np.arccos(np.clip(((a * b).sum((-1, -2)) - 1) / 2, -1, 1))
+
+
+def nearest_rotation(matrices: Array) -> Array:
+    u, _, vt = np.linalg.svd(matrices)
+    u[..., 2] *= np.sign(np.linalg.det(u @ vt))[..., None]
+    return u @ vt
+
+
+def swing(start: Array, end: Array) -> Array:
+    """The shortest rotation, as a vector, that turns the direction `start` to `end`."""
+    axis = np.cross(start, end)
+    angle = np.arctan2(np.linalg.norm(axis, axis=-1), (start * end).sum(-1))
+    return unit(axis) * angle[..., None]
+
+
+def look_along(forward: Array, up: Array) -> Array:
+    """R_optical_world of a camera that looks along `forward`, with `up` up in its image."""
+    z = unit(forward)
+    x = unit(np.cross(z, up))
+    return np.stack([x, np.cross(z, x), z], -2)

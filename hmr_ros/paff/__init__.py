@@ -1,0 +1,1 @@
+"""Pixel-aligned feedback fusion (Jia et al., AAAI 2023)."""

@@ -1,0 +1,1 @@
+"""Meshes and overlays to look at."""

@@ -1,0 +1,1 @@
+"""The cameras: calibration files, transforms, synchronising and health."""

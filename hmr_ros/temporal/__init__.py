@@ -1,0 +1,1 @@
+"""Multi-shot smoothing (Pavlakos et al., CVPR 2022)."""

@@ -1,0 +1,1 @@
+"""Finding people, matching them across views and keeping their ids."""

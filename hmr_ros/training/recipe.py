@@ -1,0 +1,13 @@
+"""What the shipped weights were made from. `hmr-ros synth` and `hmr-ros train` default to it."""
+
+from pathlib import Path
+
+TEST_SUBJECTS = {"03", "05", "49"}
+BACKGROUNDS = [Path("/usr/share/backgrounds"), Path("/usr/share/doc/opencv-doc/examples")]
+SCENES_PER_SHARD = 250
+TRAINING_SHARDS = 80
+TEST_SHARDS = 2
+
+
+def views_in_shard(number: int, test: bool) -> int:
+    return 8 if test or number % 16 == 15 else 4

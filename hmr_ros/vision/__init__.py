@@ -1,0 +1,1 @@
+"""From pixels to features: crops, the encoder and the detector."""

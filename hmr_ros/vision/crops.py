@@ -1,0 +1,85 @@
+"""Virtual cameras that look at a person, and the one remap that makes their images."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from hmr_ros.body.landmarks import ANKLES, HIPS, SHOULDERS
+from hmr_ros.data.views import Image
+from hmr_ros.geometry import Array, transforms
+from hmr_ros.geometry.cameras import NEAREST_DEPTH_M, Camera
+from hmr_ros.geometry.rotations import look_along
+from hmr_ros.geometry.transforms import rigid, rotate
+
+# The middle of the encoder's 256 x 256 input, at its scale, with the hips at the centre.
+WIDTH, HEIGHT = 192, 224
+CENTRE = np.array([WIDTH - 1, HEIGHT - 1]) / 2
+BODY_RADIUS_PX = 102
+SMALLEST_RADIUS_M = 0.62  # A curled-up body is not blown up further.
+WIDEST_RADIUS = 1.5  # As a tangent, for a person who is almost at the lens.
+KNOT_PX = 8  # The lens is evaluated on a grid this coarse, and interpolated.
+
+
+@dataclass(frozen=True, eq=False)
+class Crops:
+    """Pinhole cameras of `WIDTH` x `HEIGHT` pixels, each at the centre of a real one."""
+
+    T_crop_world: Array  # (..., 4, 4)
+    focal: Array  # (...), pixels.
+
+    @classmethod
+    def looking(cls, centres: Array, forward: Array, up: Array, radius: Array) -> "Crops":
+        """`radius` is the tangent of the angle that the body reaches from its hips."""
+        rotation = look_along(forward, up)
+        return cls(rigid(rotation, -rotate(rotation, centres)), BODY_RADIUS_PX / np.minimum(radius, WIDEST_RADIUS))
+
+    @classmethod
+    def aimed(cls, centres: Array, points: Array) -> "Crops":
+        """From cameras' centres (V, 3) at a body's sampled points (P, 3), upright along its spine."""
+        hips = points[HIPS].mean(0)
+        # The legs settle which way is up where the spine points at the camera.
+        up = points[SHOULDERS].mean(0) - hips + 0.15 * (hips - points[ANKLES].mean(0))
+        local = (points - centres[:, None]) @ look_along(hips - centres, up).swapaxes(1, 2)
+        plane = local[..., :2] / np.maximum(local[..., 2:], NEAREST_DEPTH_M)
+        reach = np.linalg.norm(plane * [HEIGHT / WIDTH, 1], axis=-1).max(1)
+        least = SMALLEST_RADIUS_M / np.maximum(np.linalg.norm(hips - centres, axis=-1), NEAREST_DEPTH_M)
+        return cls.looking(centres, hips - centres, up, np.maximum(reach, least))
+
+    def __getitem__(self, index: Any) -> "Crops":
+        return Crops(self.T_crop_world[index], self.focal[index])
+
+    def project(self, points: Array) -> Array:
+        """Pixels (..., P, 2) of world points (..., P, 3)."""
+        local = transforms.apply(self.T_crop_world, points)
+        return local[..., :2] / np.maximum(local[..., 2:], NEAREST_DEPTH_M) * self.focal[..., None, None] + CENTRE
+
+    def rays(self, pixels: Array) -> Array:
+        """Directions (..., P, 3) in the world, of depth 1."""
+        plane = (pixels - CENTRE) / self.focal[..., None, None]
+        return plane @ self.T_crop_world[..., :2, :3] + self.T_crop_world[..., 2:3, :3]
+
+
+# One knot past each edge, so that resizing interpolates everywhere.
+_KNOTS = np.dstack(np.meshgrid(*((np.arange(-1, n // KNOT_PX + 1) + 0.5) * KNOT_PX - 0.5 for n in (WIDTH, HEIGHT))))
+
+
+def cut(image: Image, camera: Camera, crop: Crops) -> Array:
+    """One crop's RGB bytes (HEIGHT, WIDTH, 3), free of distortion, roll and perspective."""
+    knots = camera.lens.project(crop.rays(_KNOTS.reshape(-1, 2)) @ camera.T_camera_world[:3, :3].T)
+    knots = np.nan_to_num(knots, nan=-1e6).clip(-1e6, 1e6).reshape(_KNOTS.shape)
+    return resample(image, knots, KNOT_PX)
+
+
+def resample(image: Image, knots: Array, spacing: int) -> Array:
+    """RGB bytes from the image's pixels at a grid of knots, with black outside the image."""
+    black = np.linalg.lstsq(image.colours[:, :-1], -image.colours[:, -1], rcond=None)[0].round()
+    maps: dict[tuple[int, ...], Array] = {}
+    channels = []
+    for plane, border in zip(image.planes, black, strict=False):
+        if (shape := plane.shape[:2]) not in maps:
+            scaled = ((knots + 0.5) * shape[::-1] / image.size - 0.5).astype(np.float32)
+            maps[shape] = cv2.resize(scaled, None, fx=spacing, fy=spacing)[spacing:-spacing, spacing:-spacing]
+        channels.append(cv2.remap(plane, maps[shape], np.empty(0), cv2.INTER_LINEAR, borderValue=[border] * 4))
+    return cv2.transform(cv2.merge(channels), image.colours).reshape(*channels[0].shape[:2], 3)
