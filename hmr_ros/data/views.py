@@ -1,7 +1,9 @@
 """What goes in: one camera's image at one time."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+import cv2
 import numpy as np
 
 from hmr_ros.data.errors import HmrError
@@ -10,6 +12,8 @@ from hmr_ros.geometry.cameras import Camera
 
 MOST_CAMERAS = 64
 LONGEST_SIDE_PX = 8192
+THUMBNAIL_PX = 160
+CHANGE = 14  # Grey levels. Less than this is noise, or a codec's doing.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,22 @@ class Image:
     def size(self) -> tuple[int, int]:
         return self.planes[0].shape[1], self.planes[0].shape[0]
 
+    @property
+    def grey(self) -> Array:
+        """Luma or green, without a copy."""
+        first = self.planes[0]
+        return first if first.ndim == 2 else first[..., self.colours[1, : first.shape[2]].argmax()]
+
+    @cached_property
+    def thumbnail(self) -> Array:
+        stride = max(max(self.size) // THUMBNAIL_PX, 1)
+        return self.grey[stride // 2 :: stride, stride // 2 :: stride].astype(np.int16)
+
+    def rgb(self, size: tuple[int, int]) -> Array:
+        """The whole image as RGB bytes of this size, for looking at."""
+        planes = [cv2.resize(plane, size) for plane in self.planes]
+        return cv2.transform(cv2.merge(planes), self.colours)
+
     @classmethod
     def packed(cls, pixels: Array, order: str = "rgb") -> "Image":
         """From bytes (H, W, C) in an order such as "rgb" or "bgra", or grey ones (H, W)."""
@@ -38,7 +58,7 @@ class Image:
         return cls((pixels,), np.array([[name in (colour, "y") for name in f"{order}1"] for colour in "rgb"], float))
 
     @classmethod
-    def yuv(cls, y: Array, u: Array, v: Array, full_range: bool = False, bt709: bool = False) -> "Image":
+    def yuv(cls, y: Array, u: Array, v: Array, *, full_range: bool = False, bt709: bool = False) -> "Image":
         red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)
         luma = np.array([red, 1 - red - blue, blue])
         encode = np.array([luma, (np.eye(3)[2] - luma) / (2 - 2 * blue), (np.eye(3)[0] - luma) / (2 - 2 * red)])
@@ -51,3 +71,12 @@ class View:
     camera: Camera
     image: Image
     stamp: float  # Seconds.
+
+
+@dataclass(frozen=True, eq=False)
+class KeypointView:
+    """Another detector's keypoints, in place of an image."""
+
+    camera: Camera
+    people: Array  # (N, 21, 3): x, y and a score from 0 to 1, for COCO's 17, the big toes and the heels.
+    stamp: float

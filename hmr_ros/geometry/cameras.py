@@ -98,6 +98,10 @@ class Camera:
     def centre(self) -> Array:
         return transforms.origin(self.T_camera_world)
 
+    @cached_property
+    def at_origin(self) -> "Camera":
+        return replace(self, T_camera_world=np.eye(4))
+
     def project(self, points: Array) -> Array:
         """Pixels (N, 2) of world points (N, 3); NaN where the lens cannot see them."""
         return self.lens.project(transforms.apply(self.T_camera_world, points))
@@ -108,3 +112,6 @@ class Camera:
 
     def sees(self, points: Array) -> Array:
         return self.lens.holds(self.project(points))
+
+    def same_as(self, other: "Camera") -> bool:
+        return self is other or (self.lens is other.lens and np.array_equal(self.T_camera_world, other.T_camera_world))

@@ -1,6 +1,7 @@
-"""Files that are made once and then checked against their digest at each use."""
+"""Files that are made once, and checked against their digests at each use."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -8,42 +9,41 @@ from pathlib import Path
 from hmr_ros.data.errors import HmrError
 from hmr_ros.inference.downloads import cache_folder, sha256
 
-DIGEST_CHARACTERS = 16
+DIGESTS = "SHA256SUMS"
 
 
-def _digest_in_name(path: Path) -> str:
-    return path.suffixes[-2][1:]
+def _listing(paths: list[Path]) -> str:
+    return "".join(f"{sha256(path.read_bytes())}  {path.name}\n" for path in paths)
 
 
-def _store(path: Path, content: bytes) -> None:
+def _intact(folder: Path, paths: list[Path]) -> bool:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
-            partial.write(content)
-        os.chmod(partial.name, 0o644)
-        os.replace(partial.name, path)
-    except OSError as error:
-        raise HmrError(f"Cannot write to {path.parent} ({error.strerror}). Set HMR_ROS_CACHE to another folder.") from error
+        return _listing(paths).encode() == (folder / DIGESTS).read_bytes()
+    except OSError:
+        return False
 
 
-def cached(names: list[str], make: Callable[[], list[bytes]], repair: bool = False) -> list[Path]:
-    """The files that `make` gives, each kept as STEM.DIGEST.SUFFIX.
+def cached(group: str, names: list[str], make: Callable[[], list[bytes]], repair: bool = False) -> list[Path]:
+    """The files that `make` gives, in a folder of their own.
 
-    A damaged one is an error unless `repair`: a robot must not start a download unasked.
+    Damage is an error unless `repair`: a robot that worked offline should not start to download.
     """
-    folder, found = cache_folder(), []
-    for name in map(Path, names):
-        for path in folder.glob(f"{name.stem}.*{name.suffix}"):
-            if sha256(path.read_bytes()).startswith(_digest_in_name(path)):
-                found.append(path)
-                break
-            if not repair:
-                raise HmrError(f"The cached file {path} is damaged. Run `hmr-ros models` to fetch it again.")
-            path.unlink()
-    if len(found) == len(names):
-        return found
-    made = []
-    for name, content in zip(map(Path, names), make(), strict=True):
-        made.append(folder / f"{name.stem}.{sha256(content)[:DIGEST_CHARACTERS]}{name.suffix}")
-        _store(made[-1], content)
-    return made
+    folder = cache_folder() / group
+    paths = [folder / name for name in names]
+    if _intact(folder, paths):
+        return paths
+    if folder.exists() and not repair:
+        raise HmrError(f"The cached files in {folder} are damaged. Run `hmr-ros models` to fetch them again.")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
+            (fresh := Path(scratch) / group).mkdir()
+            for name, content in zip(names, make(), strict=True):
+                (fresh / name).write_bytes(content)
+            (fresh / DIGESTS).write_text(_listing([fresh / name for name in names]))
+            if not _intact(folder, paths):  # Another node may have got there first.
+                shutil.rmtree(folder, ignore_errors=True)
+                os.rename(fresh, folder)
+    except OSError as error:
+        raise HmrError(f"Cannot write to {folder} ({error.strerror}). Set HMR_ROS_CACHE to another folder.") from error
+    return paths

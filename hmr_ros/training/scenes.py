@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from hmr_ros.body.landmarks import HIPS, POINT, sampled_points
+from hmr_ros.body.landmarks import HIPS, POINT, SHOULDERS, sampled_points
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
+from hmr_ros.data.views import Image
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera, Lens
-from hmr_ros.geometry.rotations import exp
+from hmr_ros.geometry.rotations import exp, look_along, unit
 from hmr_ros.geometry.transforms import rigid
 from hmr_ros.training.photographs import Photographs, degrade, over, pixelate
 from hmr_ros.training.postures import Postures, at_time
 from hmr_ros.training.renderer import Look, Renderer
 from hmr_ros.training.wardrobe import Wardrobe
-from hmr_ros.vision.crops import CENTRE, HEIGHT, WIDTH, Crops
+from hmr_ros.vision.crops import CENTRE, HEIGHT, WIDTH, Crops, cut
 
 FRAMES, NOW_S = 13, 0.2  # The movement round the rendered moment.
 OVERSAMPLING = 1.5
@@ -42,12 +43,24 @@ def random_rig(views: int, rng: np.random.Generator) -> Array:
     return np.c_[around, np.sin(elevation)] * distance[:, None]
 
 
+def close_rig(views: int, points: Array, rng: np.random.Generator) -> list[Camera]:
+    """Webcams on a desk, or a robot's head: near the chest, and seeing only part of the person."""
+    chest, cameras = points[SHOULDERS].mean(0), []
+    for centre in random_rig(views, rng):
+        direction = unit(centre * [1, 1, 0]) + np.array([0, 0, rng.normal(0, 0.25)])
+        centre = chest + direction * np.exp(rng.uniform(np.log(0.6), np.log(2.2)))
+        rotation = look_along(chest + rng.normal((0, 0, -0.08), 0.14) - centre, rng.normal((0, 0, 1), 0.05))
+        lens = Lens.pinhole((640, int(rng.choice([360, 480]))), rng.uniform(330, 620))
+        cameras.append(Camera("close", lens, rigid(rotation, -rotation @ centre)))
+    return cameras
+
+
 def misaimed(crops: Crops, rng: np.random.Generator) -> Crops:
     """Off centre, rolled and mis-sized, as a prediction or a detection leaves them."""
     views, sloppiness = len(crops.focal), rng.choice([1, 2.5], p=[0.75, 0.25])
     turn = rng.normal(0, sloppiness, (views, 3)) * np.c_[3 / crops.focal, 3 / crops.focal, np.full(views, 0.06)]
     focal = crops.focal * np.exp(rng.normal(0, 0.045 * sloppiness, views))
-    return Crops(rigid(exp(turn), np.zeros(3)) @ crops.T_crop_world, focal)
+    return replace(crops, T_crop_world=rigid(exp(turn), np.zeros(3)) @ crops.T_crop_world, focal=focal)
 
 
 class Studio:
@@ -59,7 +72,7 @@ class Studio:
         self._rng, self._renderer, self._count = rng, renderer, 0
         self._figure = self._other = wardrobe.dress(postures.draw(2).betas[0], rng)
 
-    def scene(self, views: int) -> Scene:
+    def scene(self, views: int, close: bool = False) -> Scene:
         rng, renderer = self._rng, self._renderer
         movement = self._postures.draw(FRAMES)
         if self._count % SCENES_PER_FIGURE == 0:
@@ -68,7 +81,12 @@ class Studio:
         movement = replace(movement, betas=np.tile(self._figure.betas, (FRAMES, 1)))
         pose, look = at_time(movement, NOW_S), Look.random(self._figure, rng)
         points = sampled_points(self._model).positions(self._model.posed(pose))
-        crops = misaimed(Crops.aimed(random_rig(views, rng), points), rng)
+        cameras = close_rig(views, points, rng) if close else []
+        if close:
+            visible = np.array([camera.sees(points) for camera in cameras])
+            crops = misaimed(Crops.aimed(np.array([camera.centre for camera in cameras]), points, visible), rng)
+        else:
+            crops = misaimed(Crops.aimed(random_rig(views, rng), points), rng)
         others = [self._bystander()] if rng.random() < 0.2 else []
         late = rng.uniform(-LATEST_VIEW_S, LATEST_VIEW_S) if rng.random() < 0.3 else 0
         delays = np.where(np.arange(views) < views // 4, late, 0)
@@ -81,6 +99,8 @@ class Studio:
             if view == 0 or delay != delays[view - 1]:
                 renderer.place([(look, self._figure.posed(at_time(movement, NOW_S + delay))), *others])
             images.append(self._photograph(crops[view], points, hidden_below, anonymous))
+        for view, camera in enumerate(cameras):
+            images[view] &= cut(Image.packed(np.full(camera.lens.size[::-1], 255, np.uint8)), camera, crops[view])
         order = rng.permutation(views)
         before = at_time(movement, NOW_S - 1 / rng.choice([60, 30, 30, 15, 10, 6]))
         return Scene(pose, before, crops[order], np.array(images)[order])
@@ -95,7 +115,8 @@ class Studio:
         """`hidden_below` is the height above the hips, in metres, of a desk's or the image's edge."""
         rng, photographs = self._rng, self._photographs
         size = int(WIDTH * OVERSAMPLING), int(HEIGHT * OVERSAMPLING)
-        camera = Camera("crop", Lens.pinhole(size, float(crop.focal) * OVERSAMPLING), crop.T_crop_world)
+        matrix = np.array([[crop.focal, 0, crop.principal[0]], [0, crop.focal, crop.principal[1]], [0, 0, 1]])
+        camera = Camera("crop", Lens((WIDTH, HEIGHT), matrix, np.zeros(0)).scaled(size), crop.T_crop_world)
         image = over(cv2.resize(self._renderer.draw(camera), (WIDTH, HEIGHT)), photographs.room((WIDTH, HEIGHT)))
         pixels = crop.project(points)
         pixels_per_m = float(crop.focal) / (crop.T_crop_world[2] @ np.r_[points[HIPS].mean(0), 1])

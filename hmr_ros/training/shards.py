@@ -9,6 +9,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
 from hmr_ros.data.errors import HmrError
 from hmr_ros.vision.crops import Crops
@@ -41,7 +42,7 @@ class Samples:
         return len(self.pose.position)
 
     def pick(self, scenes: Any, views: Any = slice(None)) -> "Samples":
-        index = (np.asarray(scenes)[:, None] if isinstance(views, np.ndarray) else scenes), views
+        index = scenes, views
         return Samples(self.pose[scenes], self.before[scenes], self.crops[index], self.encoded[index])
 
     def save(self, path: Path) -> None:
@@ -58,6 +59,16 @@ class Samples:
         except (KeyError, ValueError, OSError, EOFError, BadZipFile) as error:
             raise HmrError(f"{path} is not a shard of `hmr-ros synth` ({error}). Move it away.") from error
         return cls(**groups)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    model: BodyModel  # That its poses and betas belong to.
+    shards: list[Samples]
+
+    @property
+    def scenes(self) -> int:
+        return sum(map(len, self.shards))
 
 
 def load_shards(folder: Path) -> list[Samples]:

@@ -55,7 +55,7 @@ def synthesise(sources: Sources, out: Path, shards: range, scenes: int, device: 
             continue
         studio, samples = sources.studio(number), []
         for _ in range(scenes):
-            scene = studio.scene(recipe.views_in_shard(number, sources.test))
+            scene = studio.scene(recipe.views_in_shard(number, sources.test), number in recipe.CLOSE_UP_SHARDS)
             encoded = Encoded.join([encoder(image[None]) for image in scene.images])
             samples.append(Samples(scene.pose, scene.before, scene.crops, encoded))
             yield 1

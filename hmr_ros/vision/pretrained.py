@@ -29,5 +29,5 @@ def _convert() -> list[bytes]:
 
 def pretrained_files(repair: bool = False) -> list[Path]:
     """The encoder's and the detector's ONNX files."""
-    encoder = f"encoder-{CONVERSION}-{sha256(REDUCTION.read_bytes())[:8]}.onnx"
-    return cached([encoder, f"detector-{CONVERSION}.onnx"], _convert, repair)
+    group = f"blazepose-{CONVERSION}-{sha256(REDUCTION.read_bytes())[:8]}"
+    return cached(group, ["encoder.onnx", "detector.onnx"], _convert, repair)

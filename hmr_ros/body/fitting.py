@@ -1,0 +1,115 @@
+"""Fits a body to sightings by damped Gauss-Newton steps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hmr_ros.body.model import Posed
+from hmr_ros.body.points import Points
+from hmr_ros.body.pose import ANGLES, ROOT, SHIFT, STEP, TURN, Pose
+from hmr_ros.body.prior import ANYBODY, ShapeBelief, prior_cost
+from hmr_ros.data.sightings import Sightings
+from hmr_ros.geometry import Array, transforms
+from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
+from hmr_ros.geometry.rotations import exp
+from hmr_ros.geometry.transforms import rigid, rotate
+
+NEAREST_M = 0.2  # Points behind a view, or at its lens, are taken as this far in front.
+# One sigma of a step, for a shift in metres and for everything else.
+STRIDE_M, STRIDE = 1.0, 0.5
+LONGEST_TURN = 1.0  # Radians in one step; past this the Jacobian says little.
+DAMPING = np.diag(np.r_[np.full(3, STRIDE_M**-2), np.full(ANGLES.stop - 3, STRIDE**-2), np.zeros(STEP - ANGLES.stop)])
+
+
+@dataclass(frozen=True, eq=False)
+class Linearised:
+    posed: Posed
+    points: Array  # (..., P, 3)
+    jacobian: Array  # (..., P, 3, 79)
+
+    @classmethod
+    def at(cls, points: Points, pose: Pose) -> "Linearised":
+        posed = points.model.posed(pose)
+        return cls(posed, *points.linearised(posed))
+
+    @property
+    def pose(self) -> Pose:
+        return self.posed.pose
+
+
+def places_in(T_view_world: Array, points: Array, pelvis: Array) -> tuple[Array, Array]:
+    """`Sightings.places` (..., V, P, 3) of these points, and the pelvis's depth (..., V, 1, 1)."""
+    both = np.concatenate([points, pelvis[..., None, :]], -2)
+    local = transforms.apply(T_view_world, both[..., None, :, :])
+    depths = np.maximum(local[..., 2:], NEAREST_M)
+    places = np.concatenate([local[..., :2] / depths, depths / depths[..., -1:, :]], -1)
+    return places[..., :-1, :], depths[..., -1:, :]
+
+
+def keypoint_sightings(T_view_world: Array, plane: Array, firmness: Array) -> Sightings:
+    """From x / z and y / z (..., V, P, 2), and one over their sigma (..., V, P). Depth is unknown."""
+    places = np.concatenate([plane, np.ones_like(plane[..., :1])], -1)
+    return Sightings(T_view_world, places, firmness[..., None, None] * np.diag([1, 1, 0]))
+
+
+def residuals(body: Linearised, sightings: Sightings) -> tuple[Array, Array]:
+    """Whitened errors (..., V, P, 3) and their Jacobian (..., V, P, 3, N).
+
+    N is 79, and without calibration 6 more for each view after the first: a step of the root
+    that holds in that view alone.
+    """
+    count = sightings.places.shape[-2]
+    places, depth = places_in(sightings.T_view_world, body.points[..., :count, :], body.pose.position)
+    axes = sightings.T_view_world[..., None, :3, :3]
+    along = axes[..., 2:, :] / depth[..., None]
+    across = (axes[..., :2, :] / depth[..., None] - places[..., :2, None] * along) / places[..., 2:, None]
+    slopes = np.concatenate([across, np.broadcast_to(along, (*across.shape[:-2], 1, 3))], -2)
+    jacobian = sightings.whitening @ slopes @ body.jacobian[..., None, :count, :, :]
+    jacobian[..., SHIFT] -= sightings.whitening[..., 2:] * places[..., 2:, None] * along
+    if not sightings.calibrated:
+        own = np.eye(places.shape[-3])[:, None, None, 1:, None] * jacobian[..., None, ROOT]
+        jacobian = np.concatenate([jacobian, own.reshape(*jacobian.shape[:-1], -1)], -1)
+    return rotate(sightings.whitening, places - sightings.places), jacobian
+
+
+def sighting_cost(body: Linearised, sightings: Sightings, robust: float | None = None) -> Quadratic:
+    """`robust` is the error, in sigmas, past which a sighting counts for less and less."""
+    errors, jacobian = residuals(body, sightings)
+    if robust is not None:
+        weights = geman_mcclure((errors * errors).sum(-1, keepdims=True), robust)
+        errors, jacobian = errors * weights, jacobian * weights[..., None]
+    batch, size = errors.shape[:-3], jacobian.shape[-1]
+    cost = Quadratic.of(errors.reshape(*batch, -1), jacobian.reshape(*batch, -1, size))
+    if size > STEP:
+        loose = np.diag(np.resize(DAMPING.diagonal()[ROOT], size - STEP))
+        return cost.with_cost(slice(STEP, size), Quadratic(loose, np.zeros(size - STEP)))
+    return cost
+
+
+def damped(cost: Quadratic, prior: Quadratic) -> Quadratic:
+    return cost.with_cost(slice(STEP), Quadratic(prior.hessian + DAMPING, prior.gradient))
+
+
+def stepped(pose: Pose, sightings: Sightings, problem: Quadratic) -> tuple[Pose, Sightings]:
+    """The body after one step, and the sightings with any unknown views' poses after theirs."""
+    step = problem.minimum()
+    step /= np.maximum(np.abs(step[..., TURN.start : ANGLES.stop]).max(-1, keepdims=True) / LONGEST_TURN, 1)
+    pose = pose.plus(step[..., :STEP])
+    if sightings.calibrated:
+        return pose, sightings
+    own = np.concatenate([np.zeros_like(step[..., ROOT]), step[..., STEP:]], -1).reshape(*step.shape[:-1], -1, 6)
+    turn, pelvis = exp(own[..., TURN]), pose.position[..., None, :]
+    moved = rigid(turn, pelvis + own[..., SHIFT] - rotate(turn, pelvis))
+    return pose, replace(sightings, T_view_world=sightings.T_view_world @ moved)
+
+
+def fit(
+    points: Points, pose: Pose, sightings: Sightings, robust: Sequence[float], shape: ShapeBelief = ANYBODY
+) -> tuple[Pose, Quadratic]:
+    """One step for each robust scale, from wide to narrow. Also gives the last step's problem, about the result."""
+    for scale in robust:
+        before = pose
+        problem = damped(sighting_cost(Linearised.at(points, pose), sightings, scale), prior_cost(pose, shape))
+        pose, sightings = stepped(pose, sightings, problem)
+    return pose, problem.after(pose.minus(before))

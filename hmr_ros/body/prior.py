@@ -1,0 +1,66 @@
+"""What bodies are like before any camera has looked: the pose mixture, joint limits and shape."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from hmr_ros.body import limits
+from hmr_ros.body.pose import ANGLES, SHAPE, STEP, Pose
+from hmr_ros.body.skeleton import BETAS
+from hmr_ros.data.assets import POSE_PRIOR
+from hmr_ros.geometry import Array
+from hmr_ros.geometry.least_squares import Quadratic
+
+LIMIT_SLACK = 0.03  # Radians past a limit that cost as much as one sigma.
+TEMPERATURE = 4  # Blends the mixture's components, so that a body does not jump between them.
+
+
+@dataclass(frozen=True, eq=False)
+class PoseMixture:
+    """Gaussians over `Pose.angles`."""
+
+    means: Array  # (K, 63)
+    precisions: Array  # (K, 63, 63)
+    log_heights: Array  # (K,): each one's weight times its peak density.
+
+    def pulls(self, angles: Array) -> tuple[Array, Array]:
+        """Each component's gradient (..., K, 63) and log density (..., K)."""
+        away = angles.reshape(-1, angles.shape[-1]) - self.means[:, None]
+        pulls = away @ self.precisions
+        densities = self.log_heights - (away * pulls).sum(-1).T / 2
+        batch = angles.shape[:-1]
+        return pulls.swapaxes(0, 1).reshape(*batch, *self.means.shape), densities.reshape(*batch, -1)
+
+    def cost(self, angles: Array) -> Quadratic:
+        pulls, densities = self.pulls(angles)
+        shares = np.exp((densities - densities.max(-1, keepdims=True)) / TEMPERATURE)
+        shares /= shares.sum(-1, keepdims=True)
+        return Quadratic(np.tensordot(shares, self.precisions, 1), (shares[..., None] * pulls).sum(-2))
+
+
+@cache
+def pose_mixture() -> PoseMixture:
+    with np.load(POSE_PRIOR) as stored:
+        return PoseMixture(*(stored[name].astype(float) for name in ("means", "precisions", "log_heights")))
+
+
+def limit_cost(angles: Array) -> Quadratic:
+    past = angles - angles.clip(limits.LOWER, limits.UPPER)
+    return Quadratic((past != 0)[..., None] * np.eye(angles.shape[-1]), past) * LIMIT_SLACK**-2
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeBelief:
+    mean: Array
+    precision: Array
+
+
+ANYBODY = ShapeBelief(np.zeros(BETAS), np.eye(BETAS))
+
+
+def prior_cost(pose: Pose, shape: ShapeBelief = ANYBODY) -> Quadratic:
+    batch = pose.position.shape[:-1]
+    nothing = Quadratic(np.zeros((*batch, STEP, STEP)), np.zeros((*batch, STEP)))
+    angles = pose_mixture().cost(pose.angles) + limit_cost(pose.angles)
+    return nothing.with_cost(ANGLES, angles).with_cost(SHAPE, Quadratic.pull(pose.betas - shape.mean, shape.precision))

@@ -1,0 +1,61 @@
+"""What comes out: the bodies in one frame."""
+
+from dataclasses import dataclass, field
+
+from hmr_ros.data.sightings import Sightings
+from hmr_ros.geometry import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What fusion saw of a person, so that the temporal stage needs no images."""
+
+    sightings: Sightings  # One view for each of the body's `cameras`.
+    stamps: Array  # (V,), seconds.
+    feature: Array  # PaFF's fused feature.
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """Metres in the world frame. The first four arrays are what `smplx.SMPL` takes."""
+
+    id: str
+    global_orient: Array  # (3,)
+    body_pose: Array  # (69,)
+    betas: Array  # (10,)
+    transl: Array  # (3,)
+    joints: Array  # (24, 3): SMPL's.
+    keypoints: Array  # (17, 3): COCO's.
+    covariance: Array  # (24, 3, 3): of each joint.
+    velocities: Array  # (24, 3): of each joint. Zero in a track's first frame.
+    confidence: float  # From 0 to 1.
+    cameras: tuple[str, ...]  # Those that saw the person in this frame.
+    evidence: Evidence | None = None
+    placements: dict[str, Array] = field(default_factory=dict)  # Without calibration: each T_camera_world.
+
+    @property
+    def predicted(self) -> bool:
+        """No camera saw the person in this frame."""
+        return not self.cameras
+
+
+@dataclass(frozen=True)
+class CameraReport:
+    name: str
+    fault: str = ""  # Why it was set aside.
+    reprojection_px: float | None = None  # The median over the keypoints that it saw in this frame.
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    stamp: float  # Seconds: the newest of the views' stamps.
+    bodies: tuple[Body, ...]
+    shot: int = 0  # Counts the breaks, across which positions do not compare.
+    cameras: tuple[CameraReport, ...] = ()
+    calibrated: bool = True  # If not, the world is the first camera's frame.
+    crowded: bool = False  # There are more people than the limit, and some are left out.
+
+    @property
+    def blind(self) -> bool:
+        """Every camera was set aside, so the lack of bodies says nothing about the room."""
+        return bool(self.cameras) and all(camera.fault for camera in self.cameras)

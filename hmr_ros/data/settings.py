@@ -1,0 +1,44 @@
+"""Every setting of the pipeline, once. The ROS parameters and the command's options come from here."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from hmr_ros.data.errors import HmrError
+from hmr_ros.data.views import MOST_CAMERAS
+
+MOST_PEOPLE = 32
+
+
+def setting(default: Any, description: str, **rules: Any) -> Any:
+    """`rules` may hold `choices`, `span` (the least and the most), and `path`."""
+    return field(default=default, metadata={"description": description, **rules})
+
+
+@dataclass(frozen=True)
+class Checked:
+    def __post_init__(self) -> None:
+        for item in fields(self):
+            value, rules = getattr(self, item.name), item.metadata
+            if "choices" in rules and value not in rules["choices"]:
+                raise HmrError(f"`{item.name}` is {value!r}. Choose one of {', '.join(rules['choices'])}.")
+            if "span" in rules and not rules["span"][0] <= value <= rules["span"][1]:
+                raise HmrError(f"`{item.name}` is {value}. Choose from {rules['span'][0]} to {rules['span'][1]}.")
+            if "path" in rules:
+                object.__setattr__(self, item.name, Path(value).expanduser() if value else None)
+
+
+@dataclass(frozen=True)
+class Settings(Checked):
+    body_model: Path | None = setting(None, "An SMPL .pkl or .npz file, in place of the open body.", path=True)
+    weights: Path | None = setting(None, "A folder from `hmr-ros train`, in place of the shipped weights.", path=True)
+    device: str = setting("auto", "Where the networks run.", choices=("auto", "cpu", "cuda", "tensorrt"))
+    views: int = setting(4, "The most views encoded for a person in a frame.", span=(1, MOST_CAMERAS))
+    people: int = setting(20, "The most people followed at once.", span=(1, MOST_PEOPLE))
+    no_calibration: bool = setting(False, "Ignore the cameras' poses. Bodies are then in the first camera's frame.")
+    stills: bool = setting(False, "The frames are unrelated photographs: treat each alone.")
+    temporal: str = setting(
+        "causal",
+        "Smoothing: `causal` uses earlier frames only, and `full`, for recordings, also looks ahead.",
+        choices=("off", "causal", "full"),
+    )

@@ -1,0 +1,66 @@
+"""A folder of weights: PaFF's two networks, and how to turn their precision into a covariance."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hmr_ros.data.assets import WEIGHTS
+from hmr_ros.data.errors import HmrError
+from hmr_ros.geometry import Array
+from hmr_ros.inference.downloads import sha256
+from hmr_ros.inference.sessions import Session
+
+START_FILE, FEEDBACK_FILE, CARD_FILE = "start.onnx", "feedback.onnx", "weights.json"
+FORMAT_VERSION = 1
+FLOOR_M = 0.004  # No joint is surer than the body model is exact.
+
+
+@dataclass(frozen=True, eq=False)
+class Card:
+    """The part of the weights that needs no network."""
+
+    digest: str
+    inflation: Array  # Factors on the least-squares covariance, for 1, 2, 3, and 4 or more views.
+
+    def covariance(self, least_squares: Array, views: int) -> Array:
+        factor = self.inflation[min(max(views, 1), len(self.inflation)) - 1]
+        return factor * (least_squares + FLOOR_M**2 * np.eye(3))
+
+
+def read_card(folder: Path | None = None) -> Card:
+    folder = folder or WEIGHTS
+    try:
+        stored = json.loads((folder / CARD_FILE).read_bytes())
+        if stored["format_version"] != FORMAT_VERSION:
+            raise ValueError(f"their format is {stored['format_version']}, and this release reads {FORMAT_VERSION}")
+        if stored["digest"] != _digest(folder):
+            raise ValueError(f"the networks do not match the digest in {CARD_FILE}")
+        return Card(stored["digest"], np.array(stored["inflation"], float))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise HmrError(
+            f"Cannot use the weights in {folder}: {error}. Give a folder that `hmr-ros train` wrote, or leave the "
+            "option out to use the shipped ones."
+        ) from error
+
+
+def _digest(folder: Path) -> str:
+    return sha256((folder / START_FILE).read_bytes() + (folder / FEEDBACK_FILE).read_bytes())[:12]
+
+
+def write_card(folder: Path, inflation: list[float]) -> None:
+    card = {"format_version": FORMAT_VERSION, "digest": _digest(folder), "inflation": inflation}
+    (folder / CARD_FILE).write_text(json.dumps(card, indent=2) + "\n")
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    card: Card
+    start: Session
+    feedback: Session
+
+    @classmethod
+    def load(cls, folder: Path | None = None, device: str = "cpu") -> "Weights":
+        card = read_card(folder)
+        return cls(card, *(Session((folder or WEIGHTS) / name, device) for name in (START_FILE, FEEDBACK_FILE)))

@@ -1,0 +1,142 @@
+"""The first stage: from one frame's views to the bodies in it, before smoothing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hmr_ros.body.describing import Describer
+from hmr_ros.body.files import load_body
+from hmr_ros.body.landmarks import COCO
+from hmr_ros.body.pose import MOTION, SHAPE
+from hmr_ros.body.prior import ANYBODY
+from hmr_ros.data.bodies import Body, CameraReport, Frame
+from hmr_ros.data.errors import HmrError
+from hmr_ros.data.settings import Settings
+from hmr_ros.data.views import LONGEST_SIDE_PX, MOST_CAMERAS, KeypointView, View
+from hmr_ros.geometry import Array
+from hmr_ros.geometry.least_squares import Quadratic
+from hmr_ros.inference.threads import one_blas_thread
+from hmr_ros.paff.weights import read_card
+from hmr_ros.pipeline.from_images import ImageObserver
+from hmr_ros.pipeline.from_keypoints import KeypointObserver
+from hmr_ros.rig.health import Health
+from hmr_ros.tracking.roster import PREDICTED_S, Ids, Roster
+from hmr_ros.tracking.tracks import Measurement, Track
+
+UNSEEN_M_S = 1.0  # How fast a joint's sigma grows while no camera sees the person.
+CROWDED_S = 2.0  # How long a crowd is reported after the last person was turned away.
+Views = Sequence[View] | Sequence[KeypointView]
+
+
+def _check(views: Views) -> None:
+    if not 0 < len(views) <= MOST_CAMERAS:
+        raise HmrError(f"A frame has {len(views)} views. Give from 1 to {MOST_CAMERAS}.")
+    if len({view.camera.name for view in views}) < len(views) or len({type(view) for view in views}) > 1:
+        raise HmrError("A frame's views must be of different cameras, and all images or all keypoints.")
+    for view in views:
+        name, size = view.camera.name, view.camera.lens.size
+        if not np.isfinite(view.stamp):
+            raise HmrError(f"The view of {name} has the stamp {view.stamp}. Give its time in seconds.")
+        if isinstance(view, View) and view.image.size != size:
+            raise HmrError(f"The image of {name} is {view.image.size}, but its lens is for {size}. See `fitted`.")
+        if max(size) > LONGEST_SIDE_PX:
+            raise HmrError(f"The images of {name} are {size}. Scale them to at most {LONGEST_SIDE_PX} pixels a side.")
+
+
+class Fusion:
+    """The same views always give the same bodies. `ids` bounds how many ids there are."""
+
+    def __init__(self, settings: Settings, ids: int | None = None) -> None:
+        self.settings, self.model, self.card = settings, load_body(settings.body_model), read_card(settings.weights)
+        self._describer, self._roster = Describer(self.model), Roster(settings.people, Ids(ids))
+        self._observer: Any = None
+        self._reference: str | None = None  # The first camera, which is the world without calibration.
+        self._shot = -1
+        self._restart()
+
+    @cached_property
+    def images(self) -> ImageObserver:
+        """Loads the networks, which keypoints do not need."""
+        return ImageObserver(self.model, self.settings)
+
+    @property
+    def device(self) -> str:
+        return str((self._observer or self.images).device)
+
+    def _restart(self) -> None:
+        self._roster.clear()
+        self._health, self._stamp, self._crowded_at = Health(), -np.inf, -np.inf
+        self._shot += 1
+        if self._observer:
+            self._observer.reset()
+
+    def step(self, views: Views, reference: str | None = None) -> Frame:
+        """Without calibration, `reference` names the camera whose frame is the world; by default the first."""
+        _check(views)
+        with one_blas_thread():
+            return self._step(views, reference)
+
+    def _step(self, views: Views, reference: str | None) -> Frame:
+        stamp = max(view.stamp for view in views)
+        if stamp <= self._stamp or (self.settings.stills and np.isfinite(self._stamp)):
+            self._restart()
+        before, self._stamp = self._stamp, stamp
+        faults, calibrated = self._faults(views, before, reference), not self.settings.no_calibration
+        usable: Any = [view for view in views if not faults[view.camera.name]]
+        if not usable:
+            return Frame(stamp, (), self._shot, tuple(CameraReport(*entry) for entry in faults.items()), calibrated)
+        if not calibrated:
+            usable = [replace(view, camera=view.camera.at_origin) for view in usable]
+            usable.sort(key=lambda view: view.camera.name != self._reference)
+
+        roster = self._roster
+        roster.update(self._observer.follow(roster.followed(stamp, before), usable, stamp), stamp)
+        known = [track.last for track in roster.present(stamp) if track.seen == stamp]
+        if not roster.admit(self._observer.discover(known, usable, stamp), stamp):
+            self._crowded_at = stamp
+        tracks = roster.present(stamp)
+        reports = tuple(
+            CameraReport(name, fault, _reprojection(name, [track.last for track in tracks if track.seen == stamp]))
+            for name, fault in faults.items()
+        )
+        bodies = tuple(self._body(track, stamp) for track in tracks)
+        return Frame(stamp, bodies, self._shot, reports, calibrated, stamp - self._crowded_at < CROWDED_S)
+
+    def _faults(self, views: Views, before: float, reference: str | None) -> dict[str, str]:
+        if isinstance(views[0], KeypointView):
+            if self.settings.no_calibration:
+                raise HmrError("Keypoints alone need a calibration. Give one, or run on the videos.")
+            if not isinstance(self._observer, KeypointObserver):
+                self._observer = KeypointObserver(self.model)
+            return {view.camera.name: "" for view in views}
+        self._observer = self.images
+        bodies: dict[str, Array] = {
+            track.id: track.last.points[: len(COCO)]
+            for track in self._roster.present(before)
+            if track.seen == before and not self.settings.no_calibration
+        }
+        faults = {view.camera.name: self._health.fault(view, bodies) for view in views if isinstance(view, View)}
+        self._reference = reference or self._reference or views[0].camera.name
+        if self.settings.no_calibration and faults.get(self._reference, "silent"):
+            return {name: fault or f"of no use without {self._reference}" for name, fault in faults.items()}
+        return faults
+
+    def _body(self, track: Track, stamp: float) -> Body:
+        last, unseen = track.last, stamp - track.seen
+        body, jacobian = self._describer.body(track.id, track.predict(stamp) if unseen else last.pose, track.velocity[MOTION])
+        # The track holds its shape still, but is no surer of it than one frame is.
+        loosened = last.problem.with_cost(SHAPE, Quadratic(ANYBODY.precision - last.shape.precision, np.zeros(1)))
+        covariance = self.card.covariance(loosened.covariance(jacobian), len(last.reprojection_px))
+        if unseen:
+            covariance = covariance + (UNSEEN_M_S * unseen) ** 2 * np.eye(3)
+            return replace(body, covariance=covariance, confidence=last.confidence * (1 - unseen / PREDICTED_S) / 2)
+        cameras = tuple(last.reprojection_px)
+        return replace(body, covariance=covariance, confidence=last.confidence, cameras=cameras, evidence=last.evidence, placements=last.placements)
+
+
+def _reprojection(camera: str, measurements: Sequence[Measurement]) -> float | None:
+    errors = [measured.reprojection_px[camera] for measured in measurements if camera in measured.reprojection_px]
+    return sum(errors) / len(errors) if errors else None

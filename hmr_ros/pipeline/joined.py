@@ -1,0 +1,63 @@
+"""Both stages in one object, for commands and for Python users."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from hmr_ros.data.bodies import Frame
+from hmr_ros.data.errors import HmrError
+from hmr_ros.data.settings import Settings
+from hmr_ros.pipeline.fusion import Fusion, Views
+from hmr_ros.pipeline.smoothing import Smoothing
+
+
+_Item = TypeVar("_Item")
+
+
+class Pipeline:
+    """Hand it each frame's views, and get the bodies."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        settings = settings or Settings()
+        self.settings = replace(settings, temporal="off") if settings.stills else settings
+        self.fusion = Fusion(self.settings)
+        self.model = self.fusion.model
+        self.seconds: dict[str, float] = defaultdict(float)  # Spent in each stage.
+        self._smoothing = Smoothing(self.model)
+
+    def step(self, views: Views) -> Frame:
+        """One frame, at once."""
+        if self.settings.temporal == "full":
+            raise HmrError("`full` smoothing looks ahead. Hand all the frames to `run`, or choose `causal`.")
+        return self._smoothed(self._fused(views))
+
+    def run(self, frames: Iterable[Views]) -> Iterator[Frame]:
+        """A result for each frame, in order. With `full` smoothing they come up to 60 frames late."""
+        fused = map(self._fused, self._timed("input", iter(frames)))
+        if self.settings.temporal == "full":
+            return self._timed("temporal", Smoothing.looking_ahead(self.model, fused))
+        return map(self._smoothed, fused)
+
+    def _fused(self, views: Views) -> Frame:
+        started = time.perf_counter()
+        frame = self.fusion.step(views)
+        self.seconds["fusion"] += time.perf_counter() - started
+        return frame
+
+    def _smoothed(self, frame: Frame) -> Frame:
+        started = time.perf_counter()
+        frame = frame if self.settings.temporal == "off" else self._smoothing.step(frame)
+        self.seconds["temporal"] += time.perf_counter() - started
+        return frame
+
+    def _timed(self, stage: str, items: Iterator[_Item]) -> Iterator[_Item]:
+        """Counts the wait for each item, less what other stages did meanwhile."""
+        while True:
+            started = time.perf_counter() - sum(self.seconds.values())
+            item = next(items, None)
+            self.seconds[stage] += time.perf_counter() - sum(self.seconds.values()) - started
+            if item is None:
+                return
+            yield item

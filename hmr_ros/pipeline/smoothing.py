@@ -1,0 +1,58 @@
+"""The second stage: smooths each person in fusion's frames. Nothing flows back."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from hmr_ros.body.describing import Describer
+from hmr_ros.body.model import BodyModel
+from hmr_ros.data.bodies import Body, Frame
+from hmr_ros.inference.threads import one_blas_thread
+from hmr_ros.temporal.multishot import Smoother
+
+LOOK_AHEAD = 30  # Frames that `full` sees past each frame, at least.
+LONGEST_GAP_S = 1.0  # Past this, the frames before say nothing.
+
+
+class Smoothing:
+    def __init__(self, model: BodyModel, window: int = 1) -> None:
+        self._describer, self._window = Describer(model), window
+        self._smoothers: dict[str, Smoother] = {}
+        self._stamp = -np.inf
+
+    def _add(self, frame: Frame) -> dict[str, Smoother]:
+        """Returns the smoothers of the frame's people. Someone who was missing starts afresh."""
+        if frame.blind:
+            return {}
+        known = self._smoothers if 0 < frame.stamp - self._stamp <= LONGEST_GAP_S else {}
+        self._smoothers = {b.id: known.get(b.id) or Smoother(self._describer, self._window) for b in frame.bodies}
+        self._stamp = frame.stamp
+        with one_blas_thread():
+            for body in frame.bodies:
+                self._smoothers[body.id].add(body, frame.stamp, frame.shot)
+        return self._smoothers
+
+    def step(self, frame: Frame) -> Frame:
+        """`causal`: from this frame and the earlier ones."""
+        return replace(frame, bodies=tuple(smoother.bodies(1)[0] for smoother in self._add(frame).values()))
+
+    @classmethod
+    def looking_ahead(cls, model: BodyModel, frames: Iterable[Frame]) -> Iterator[Frame]:
+        """`full`: the same frames, each once `LOOK_AHEAD` later ones have come."""
+        smoothing = cls(model, 2 * LOOK_AHEAD)
+        waiting: list[tuple[Frame, list[Smoother]]] = []
+
+        def release(count: int) -> Iterator[Frame]:
+            lengths = Counter(smoother for _, smoothers in waiting for smoother in smoothers)
+            bodies: dict[Smoother, Iterator[Body]] = {s: iter(s.bodies(length)) for s, length in lengths.items()}
+            for frame, smoothers in waiting[:count]:
+                yield replace(frame, bodies=tuple(next(bodies[smoother]) for smoother in smoothers))
+            del waiting[:count]
+
+        for frame in frames:
+            waiting.append((frame, list(smoothing._add(frame).values())))
+            if len(waiting) == 2 * LOOK_AHEAD:
+                yield from release(LOOK_AHEAD)
+        yield from release(len(waiting))

@@ -1,0 +1,62 @@
+"""Draws training batches, and adds the faults that need no new render."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hmr_ros.body.landmarks import LANDMARKS, MIRRORED
+from hmr_ros.body.pose import ANGLES, SHAPE, SHIFT, STEP, TURN, Pose
+from hmr_ros.body.skeleton import JOINT, MOVES, MOVING
+from hmr_ros.geometry.rotations import exp
+from hmr_ros.geometry.transforms import rigid
+from hmr_ros.training.shards import Samples
+from hmr_ros.vision.crops import Crops
+from hmr_ros.vision.encoder import PEAK
+
+VIEW_COUNTS = {1: 0.08, 2: 0.33, 3: 0.17, 4: 0.39, 6: 0.015, 8: 0.015}
+COLD, UNCALIBRATED = 0.5, 0.1
+PEAK_NOISE_PX = 0.5
+CALIBRATION_ERROR = 0.0015  # Radians about each axis, in a typical rig.
+LIMBS = np.repeat(MOVES[[JOINT[n] for n in ("left_hip", "right_hip", "left_collar", "right_collar")], 1 : MOVING + 1], 3, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    samples: Samples
+    believed: Crops  # As a slightly wrong calibration has them.
+    prediction: Pose | None  # None for a cold start.
+    calibrated: bool
+
+
+def _prediction(before: Pose, rng: np.random.Generator) -> Pose:
+    """The last frame's body as a tracker would have it, now and then with a limb lost."""
+    count = len(before.position)
+    spread = np.zeros(STEP)
+    spread[SHIFT], spread[TURN], spread[ANGLES], spread[SHAPE] = 0.025, 0.06, 0.1, 0.7
+    noisy = before.plus(rng.normal(0, spread, (count, STEP)) * rng.uniform(0.4, 1.8, (count, 1)))
+    lost = (rng.random((count, len(LIMBS))) < 0.08) @ LIMBS > 0
+    return replace(noisy, angles=np.where(lost, np.roll(noisy.angles, 1, 0), noisy.angles))
+
+
+def draw_batch(shards: list[Samples], size: int, rng: np.random.Generator) -> Batch:
+    """`size` counts views."""
+    views = min(int(rng.choice(list(VIEW_COUNTS), p=list(VIEW_COUNTS.values()))), max(shard.views for shard in shards))
+    wide = [shard for shard in shards if shard.views >= views]
+    sizes = np.array([len(shard) for shard in wide])
+    scenes = [
+        wide[index].pick(rng.integers(sizes[index]), rng.permutation(wide[index].views)[:views])
+        for index in rng.choice(len(wide), size // max(views, 2), p=sizes / sizes.sum())
+    ]
+    samples = Samples.stack(scenes)
+    landmarks, shape = samples.encoded.landmarks, samples.crops.focal.shape
+    swapped = (rng.random(shape) < 0.03) & (views > 1)
+    landmarks[..., PEAK] += rng.normal(0, PEAK_NOISE_PX, landmarks[..., PEAK].shape)
+    landmarks[swapped] = landmarks[swapped][:, MIRRORED[: len(LANDMARKS)]]
+
+    calibrated, cold = views == 1 or rng.random() > UNCALIBRATED, rng.random() < COLD
+    error = rng.normal(0, CALIBRATION_ERROR, (*shape, 3)) * rng.exponential(1, (shape[0], 1, 1))
+    T_crop_world = rigid(exp(error), np.zeros(3)) @ samples.crops.T_crop_world
+    if not calibrated:
+        T_crop_world[:, 1:] = T_crop_world[:, 1:] @ rigid(exp(rng.normal(0, 0.08, (*shape, 3))), np.zeros(3))[:, 1:]
+    prediction = None if cold else _prediction(samples.before, rng)
+    return Batch(samples, replace(samples.crops, T_crop_world=T_crop_world), prediction, calibrated)

@@ -1,0 +1,42 @@
+"""Writes trained networks as the ONNX files that `--weights` takes."""
+
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from hmr_ros.body.landmarks import LANDMARKS, SAMPLED
+from hmr_ros.paff.weights import FEEDBACK_FILE, START_FILE
+from hmr_ros.training.networks import CELLS_PX, CHANNELS, CONTEXT, FeedbackNetwork, StartNetwork
+from hmr_ros.vision.crops import HEIGHT, WIDTH
+from hmr_ros.vision.encoder import METRES
+
+EXAMPLE = (1, 5)  # One person, and a number of views that no other dimension has.
+
+
+def _export(network: nn.Module, inputs: dict[str, Tensor], path: Path) -> None:
+    views = {name: {1: torch.export.Dim.DYNAMIC} if value.ndim > 1 else None for name, value in inputs.items()}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            network.cpu().eval(), kwargs=inputs, dynamic_shapes=views, opset_version=18, verbose=False
+        )
+    assert program is not None
+    model = program.model_proto
+    for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.input, *model.graph.output):
+        del part.metadata_props[:]  # Stack traces, with this machine's paths.
+    onnx.save(model, path)
+
+
+def export(start: StartNetwork, feedback: FeedbackNetwork, folder: Path) -> None:
+    pyramid = {
+        name: torch.zeros((*EXAMPLE, HEIGHT // cell, WIDTH // cell, channels), dtype=torch.int8)
+        for name, cell, channels in zip(("coarse", "middle", "fine"), CELLS_PX, CHANNELS, strict=True)
+    }
+    own = {"landmarks": torch.rand((*EXAMPLE, len(LANDMARKS), METRES.stop)), "presence": torch.zeros(EXAMPLE)}
+    _export(start, {"coarse": pyramid["coarse"], **own}, folder / START_FILE)
+    sizes = {"pixels": (2,), "moves": (7,), "part_axes": (3, 3), "context": (CONTEXT,)}
+    tokens = {name: torch.zeros((*EXAMPLE, len(SAMPLED), *size)) for name, size in sizes.items()}
+    _export(feedback, {**pyramid, **tokens, "number": torch.zeros(1, dtype=torch.int64)}, folder / FEEDBACK_FILE)

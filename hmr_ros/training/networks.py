@@ -1,0 +1,165 @@
+"""PaFF's two networks. Inputs are (batch, view, ...), for any number of views in any order."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hmr_ros.body.landmarks import HIPS, LANDMARKS, SAMPLED, SHOULDERS
+from hmr_ros.body.skeleton import MOVING
+from hmr_ros.paff.feedback import ROUNDS
+from hmr_ros.vision.crops import CENTRE, HEIGHT, WIDTH
+from hmr_ros.vision.encoder import GUESS, GUESS_DEPTH, METRES, PEAK, PEAK_SCORE, STEPS_PER_SIGMA, VISIBLE
+
+CHANNELS = (32, 24, 24)
+CELLS_PX = (16, 8, 4)
+GRID = 21
+HEADS = 4
+CONTEXT = 15
+TYPICAL_PIXELS_PER_M = 110
+TYPICAL_SIGMAS = (0.2, 4, 0.07)
+OFFSET_M = 0.03
+
+
+def sample(level: Tensor, pixels: Tensor, cell_px: int, gain: Tensor) -> Tensor:
+    """A level's value and slopes (B, V, P, 3 C) at pixels (B, V, P, 2), by a quadratic B-spline."""
+    height, width, channels = level.shape[2:]
+    last = pixels.new_tensor([width - 1, height - 1])
+    cells = (pixels + 0.5) / cell_px - 0.5
+    nearest = torch.floor(cells + 0.5)
+    t = cells - nearest
+    value = torch.stack([(0.5 - t) ** 2 / 2, 0.75 - t * t, (0.5 + t) ** 2 / 2], -1)
+    slope = torch.stack([t - 0.5, -2 * t, t + 0.5], -1) * 2
+    in_x = torch.stack([value[..., 0, :], slope[..., 0, :], value[..., 0, :]], -2)
+    in_y = torch.stack([value[..., 1, :], value[..., 1, :], slope[..., 1, :]], -2)
+    weights = (in_y[..., :, None] * in_x[..., None, :]).flatten(-2) * (gain / STEPS_PER_SIGMA)
+    near = torch.minimum((nearest[..., None] + pixels.new_tensor([-1, 0, 1])).clamp(min=0), last[:, None]).long()
+    maps = torch.arange(level.shape[0] * level.shape[1], device=level.device).view(*level.shape[:2], 1, 1)
+    index = (near[..., 1, :, None] * width + near[..., 0, None, :]).flatten(-2) + maps * height * width
+    return (weights @ functional.embedding(index, level.reshape(-1, channels)).float()).flatten(-2)
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.layers.forward(x)
+
+
+class AcrossPoints(nn.Module):
+    """Each point hears the others of its view, by learned weights."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm, self.out = nn.LayerNorm(width), nn.Linear(width, width)
+        self.mixing = nn.Parameter(torch.randn(HEADS, len(SAMPLED), len(SAMPLED)) * 0.05)
+
+    def forward(self, x: Tensor) -> Tensor:
+        heads = self.norm(x).chunk(HEADS, -1)
+        return x + self.out.forward(torch.cat([mix @ head for mix, head in zip(self.mixing, heads, strict=True)], -1))
+
+
+class AcrossViews(nn.Module):
+    """Fuses (B, V, ..., C) to (B, 1, ..., C) with attention and a maximum."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm, self.score, self.out = nn.LayerNorm(width), nn.Linear(width, HEADS), nn.Linear(2 * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.norm(x)
+        shares = self.score(x).softmax(1)[..., None]
+        attended = (shares * x.reshape(*x.shape[:-1], HEADS, -1)).sum(1, keepdim=True).flatten(-2)
+        return self.out.forward(torch.cat([attended, x.max(1, keepdim=True).values], -1))
+
+
+def _head(width: int, outputs: int) -> nn.Sequential:
+    last = nn.Linear(width, outputs)
+    nn.init.zeros_(last.weight)
+    nn.init.zeros_(last.bias)
+    return nn.Sequential(nn.LayerNorm(width), last)
+
+
+def _frame(left: Tensor, up: Tensor) -> Tensor:
+    y = functional.normalize(up, dim=-1)
+    x = functional.normalize(left - (left * y).sum(-1, keepdim=True) * y, dim=-1)
+    return torch.stack([x, y, torch.cross(x, y, -1)], -1)
+
+
+class StartNetwork(nn.Module):
+    """From the grid and each view's landmarks to the fields of `paff.start.Estimates`."""
+
+    def __init__(self, width: int = 192) -> None:
+        super().__init__()
+        self.thin = nn.Linear(CHANNELS[0], 2)
+        self.grid = nn.Sequential(nn.Dropout(0.2), nn.Linear(2 * GRID * GRID, 32))
+        self.embed = nn.Linear(10 * len(LANDMARKS) + 32 + CHANNELS[0] + 1, width)
+        self.alone = nn.Sequential(Residual(width, 2 * width), Residual(width, 2 * width))
+        self.fuse, self.together, self.informed = AcrossViews(width), Residual(width, 2 * width), Residual(width, width)
+        self.per_view, self.angles = _head(width, 12), _head(width, 3 * MOVING)
+
+    def forward(self, coarse: Tensor, landmarks: Tensor, presence: Tensor) -> tuple[Tensor, ...]:
+        centre, features = landmarks.new_tensor(CENTRE), coarse.float() / STEPS_PER_SIGMA
+        thin = self.thin(features).flatten(0, 1).permute(0, 3, 1, 2)
+        grid = functional.interpolate(thin, (GRID, GRID), mode="bilinear").reshape(*presence.shape, 2 * GRID * GRID)
+        metres = landmarks[..., METRES]
+        own = [(landmarks[..., place] - centre) / 40 for place in (PEAK, GUESS)] + [3 * metres]
+        scores = [landmarks[..., PEAK_SCORE].clamp(-3, 3), landmarks[..., GUESS_DEPTH] / 100, (landmarks[..., VISIBLE] / 6).tanh()]
+        own = [torch.cat([*own, torch.stack(scores, -1)], -1).flatten(-2), self.grid(grid), features.mean((2, 3))]
+        x = self.alone(self.embed(torch.cat([*own, (presence[..., None] / 6).tanh()], -1)))
+        fused = self.together(self.fuse(x))
+        left, up, pelvis, scale, sigmas = self.per_view(self.informed(x + fused)).split([3, 3, 2, 1, 3], -1)
+        shoulders, hips = (metres[..., pair[0] : pair[1] + 1, :] for pair in (SHOULDERS.tolist(), HIPS.tolist()))
+        sides, spine = shoulders + hips, (shoulders - hips).sum(-2)
+        rotation = _frame(left + 2 * (sides[..., 0, :] - sides[..., 1, :]), up + spine)
+        pixels_per_m = TYPICAL_PIXELS_PER_M * (0.2 * scale[..., 0]).exp()
+        sigmas = sigmas.new_tensor(TYPICAL_SIGMAS) * sigmas.clamp(-3, 3).exp()
+        return rotation, centre + 10 * pelvis, pixels_per_m, sigmas, self.angles(fused[:, 0])
+
+
+class FeedbackNetwork(nn.Module):
+    """Says where each point should move in each view, in metres along the view's axes, and how sure it is."""
+
+    def __init__(self, width: int = 80) -> None:
+        super().__init__()
+        # Every round reads the whole pyramid, and starts with its weight on one level: coarse to fine.
+        self.level_weights = nn.Parameter(0.4 + 0.6 * torch.eye(ROUNDS))
+        self.tags = nn.Parameter(0.3 * torch.randn(len(SAMPLED) + ROUNDS, width))
+        self.see = nn.Linear(3 * sum(CHANNELS), width, bias=False)
+        self.know = nn.Linear(2 * 7 + 3 + 9 + 3 + CONTEXT, width)
+        self.alone = nn.Sequential(Residual(width, 2 * width), AcrossPoints(width), Residual(width, width))
+        self.fuse = AcrossViews(width)
+        self.together = nn.Sequential(AcrossPoints(width), Residual(width, 2 * width))
+        self.informed = nn.Sequential(Residual(width, 2 * width), AcrossPoints(width), Residual(width, width))
+        self.head, self.consensus = _head(width, 17), _head(width, 3)
+
+    def forward(
+        self, coarse: Tensor, middle: Tensor, fine: Tensor, pixels: Tensor, moves: Tensor, part_axes: Tensor,
+        context: Tensor, number: Tensor,
+    ) -> tuple[Tensor, ...]:  # fmt: skip
+        """Offsets, the whitening for the step, the fused feature, and the whitening of the offsets' own errors.
+
+        The two whitenings differ because the points' errors are far from independent.
+        """
+        inside = ((pixels > -8) & (pixels < pixels.new_tensor([WIDTH + 8, HEIGHT + 8]))).float().prod(-1, keepdim=True)
+        levels = zip((coarse, middle, fine), CELLS_PX, self.level_weights[number].unbind(-1), strict=True)
+        seen = self.see(torch.cat([sample(level, pixels, cell, weight) for level, cell, weight in levels], -1))
+        flat = moves[..., :6].reshape(*moves.shape[:-1], 3, 2)
+        in_part = (flat[..., 0, :, None] * part_axes[..., :2, :]).sum(-2)
+        lengths = 0.5 * torch.log((flat * flat).sum(-1) / 0.05**2 + 0.1)
+        known = [2 * (moves / 0.06).tanh(), 2 * (moves / 0.4).tanh(), lengths, part_axes.flatten(-2), (in_part / 0.06).tanh()]
+        x = seen * inside + self.know(torch.cat([*known, context], -1)) + self.tags[ROUNDS:] + self.tags[number]
+        x = self.alone(x)
+        fused = self.together(self.fuse(x))
+        gates, trust, in_view, own, firmness, slant, gain = self.head(self.informed(x + fused)).split([4, 1, 3, 3, 3, 1, 2], -1)
+
+        followed = ((gates + gates.new_tensor([2, 0, -2, 0])).softmax(-1)[..., :3, None] * flat).sum(-2)
+        along_part = (part_axes * (own + self.consensus(fused))[..., None, :]).sum(-1)
+        offsets = torch.cat([followed, trust.sigmoid() * moves[..., 6:]], -1) + OFFSET_M * (in_view + along_part)
+        a, b, c = ((firmness + firmness.new_tensor([0, 0, -1])).clamp(-4.0, 2.5).exp() / OFFSET_M).unbind(-1)
+        zero = torch.zeros_like(a)
+        whitening = torch.stack([a, zero, zero, slant[..., 0] * b, b, zero, zero, zero, c], -1).reshape(part_axes.shape)
+        gains = 2 * (gain + gain.new_tensor([-0.5, -1.5])).sigmoid()
+        gains = torch.cat([gains[..., :1], gains], -1)[..., None]
+        return offsets, gains * whitening, fused.mean((1, 2)), whitening

@@ -1,0 +1,115 @@
+"""Trains PaFF on its own rounds: each starts from the body that the last one left."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hmr_ros.body.fitting import places_in
+from hmr_ros.body.landmarks import sampled_points
+from hmr_ros.body.model import BodyModel
+from hmr_ros.data.errors import HmrError
+from hmr_ros.geometry import Array
+from hmr_ros.paff.feedback import COLD_STEPS, ROUNDS, Given, Round
+from hmr_ros.paff.start import Estimates, cold_start, warm_start
+from hmr_ros.training.batches import Batch, draw_batch
+from hmr_ros.training.losses import body_loss, offset_loss, start_loss
+from hmr_ros.training.networks import FeedbackNetwork, StartNetwork
+from hmr_ros.training.optimiser import Optimiser
+from hmr_ros.training.shards import Dataset
+
+PEAK_RATE, WARM_UP_STEPS, COOLING = 3e-3, 100, 0.6
+START_BATCH, FEEDBACK_BATCH = 288, 48  # Views.
+ROUND_WEIGHTS = (0.5, 0.7, 1.0)
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.detach().cpu().numpy().astype(float)
+
+
+class Trainer:
+    """The start network learns first, then the rounds. `pyramid=False` trains the ablation that sees no sampled features."""
+
+    def __init__(self, start_steps: int, feedback_steps: int, device: str = "cpu", pyramid: bool = True) -> None:
+        torch.manual_seed(0)
+        self.start, self.feedback = StartNetwork(), FeedbackNetwork()
+        self.feedback.see.requires_grad_(pyramid)
+        self.feedback.see.weight.data *= pyramid
+        self._networks = nn.ModuleDict({"start": self.start, "feedback": self.feedback}).to(device)
+        self._optimiser, self._device = Optimiser(self._networks), device
+        self.start_steps, self.steps, self.done = start_steps, start_steps + feedback_steps, 0
+
+    def step(self, datasets: list[Dataset]) -> float:
+        """One update. Returns the batch's mean error in metres."""
+        torch.manual_seed(self.done)
+        rng = np.random.default_rng(self.done)
+        sizes = np.array([dataset.scenes for dataset in datasets])
+        data = datasets[rng.choice(len(datasets), p=sizes / sizes.sum())]
+        if self.done < self.start_steps:
+            done, steps = self.done, self.start_steps
+            error = self._start_backward(data.model, draw_batch(data.shards, START_BATCH, rng))
+        else:
+            done, steps = self.done - self.start_steps, self.steps - self.start_steps
+            error = self._feedback_backward(data.model, draw_batch(data.shards, FEEDBACK_BATCH, rng))
+        nn.utils.clip_grad_norm_(self._networks.parameters(), 5.0)
+        self._optimiser.step(PEAK_RATE * min((done + 1) / WARM_UP_STEPS, 1, (1 - done / steps) / COOLING))
+        self.done += 1
+        return error
+
+    def _tensors(self, arrays: dict[str, Array]) -> dict[str, Tensor]:
+        return {name: torch.as_tensor(array, device=self._device) for name, array in arrays.items()}
+
+    def _start_backward(self, model: BodyModel, batch: Batch) -> float:
+        samples = batch.samples
+        encoded = self._tensors(vars(samples.encoded))
+        outputs = self.start.train()(encoded["coarse"], encoded["landmarks"], encoded["presence"])
+        torch.autograd.backward(start_loss(model, outputs, samples.pose, samples.crops))
+        start = cold_start(model, samples.crops, Estimates(*map(_array, outputs)), True)
+        return float(np.linalg.norm(model.posed(start.pose).joints - model.posed(samples.pose).joints, axis=-1).mean())
+
+    def _feedback_backward(self, model: BodyModel, batch: Batch) -> float:
+        points, samples, truth = sampled_points(model), batch.samples, batch.samples.pose
+        encoded = self._tensors(vars(samples.encoded))
+        with torch.no_grad():
+            outputs = self.start.eval()(encoded["coarse"], encoded["landmarks"], encoded["presence"])
+        estimates = Estimates(*map(_array, outputs))
+        if batch.prediction is None:
+            start = cold_start(model, batch.believed, estimates, batch.calibrated)
+        else:
+            start = warm_start(batch.prediction, batch.believed, estimates, batch.calibrated)
+
+        true_points = points.positions(model.posed(truth))
+        true_places, _ = places_in(samples.crops.T_crop_world, true_points, truth.position)
+        pyramid = encoded["coarse"], encoded["middle"], encoded["fine"]
+        now = Round.of(points, start, Given(batch.calibrated))
+        for number in range(ROUNDS):
+            tokens = self._tensors(now.tokens(samples.encoded) | {"number": np.array([number])})
+            offsets, whitening, _, own_whitening = self.feedback(*pyramid, **tokens)
+            steps = COLD_STEPS if number == 0 and batch.prediction is None else 1
+            update = now.update(now.sightings(_array(offsets), _array(whitening)), steps=steps)
+            loss = offset_loss(now, offsets, own_whitening, true_places)
+            loss = loss + body_loss(now, update, offsets, whitening, truth, true_points, true_places)
+            torch.autograd.backward(ROUND_WEIGHTS[number] * loss)
+            now = update.after
+        return float(np.linalg.norm(now.body.points - true_points, axis=-1).mean())
+
+    def save(self, path: Path) -> None:
+        state = {
+            "networks": self._networks.state_dict(),
+            "adam": self._optimiser.adam.state_dict(),
+            "momenta": self._optimiser.momenta,
+            "done": self.done,
+        }
+        torch.save(state, path.with_suffix(".partial"))
+        os.replace(path.with_suffix(".partial"), path)
+
+    def resume(self, path: Path) -> None:
+        try:
+            state = torch.load(path, self._device, weights_only=True)
+            self._networks.load_state_dict(state["networks"])
+            self._optimiser.adam.load_state_dict(state["adam"])
+            self._optimiser.momenta, self.done = state["momenta"], state["done"]
+        except Exception as error:  # A damaged file can raise almost anything.
+            raise HmrError(f"Cannot resume from {path} ({type(error).__name__}). Delete it to start afresh.") from error
