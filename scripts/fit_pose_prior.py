@@ -19,7 +19,7 @@ LEAST_SPREAD = 0.05  # Radians. People do much that the captured subjects did no
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    postures = Postures(Sources(Path(sys.argv[1]), None, []).clips, rng)
+    postures = Postures(Sources(Path(sys.argv[1]), None, ()).clips(), rng)
     angles = np.array([postures.draw(1).angles[0] for _ in range(POSES)])
     shares = np.eye(COMPONENTS)[np.linalg.norm(angles[:, None] - angles[:COMPONENTS], axis=-1).argmin(1)]
     for _ in range(ITERATIONS):

@@ -1,6 +1,8 @@
 """`run`, `demo` and `models`."""
 
 import json
+import os
+import sys
 import time
 from argparse import Namespace
 from collections import Counter
@@ -92,6 +94,8 @@ def demo(options: Namespace) -> None:
     try:
         from hmr_ros.nodes.session import through_nodes
     except ImportError as error:
+        if (ros_env := Path(sys.executable).with_name("ros-env")).exists() and "HMR_ROS_ENV" not in os.environ:
+            os.execv(ros_env, [ros_env, sys.executable, "-m", "hmr_ros", "demo", "--ros", "--out", options.out])
         raise HmrError(f"--ros needs ROS 2 and our messages ({error}). Run `make demo`, or source the colcon install.") from error
     pretrained_files()
     recording = Recording(folder := demo_folder())

@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hmr_ros.data.errors import HmrError
-from hmr_ros.data.views import MOST_CAMERAS
-
-MOST_PEOPLE = 32
+from hmr_ros.data.limits import MOST_CAMERAS, MOST_PEOPLE
 
 
 def setting(default: Any, description: str, **rules: Any) -> Any:

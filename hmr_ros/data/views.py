@@ -10,8 +10,6 @@ from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 
-MOST_CAMERAS = 64
-LONGEST_SIDE_PX = 8192
 THUMBNAIL_PX = 160
 CHANGE = 14  # Grey levels. Less than this is noise, or a codec's doing.
 
@@ -59,11 +57,22 @@ class Image:
 
     @classmethod
     def yuv(cls, y: Array, u: Array, v: Array, *, full_range: bool = False, bt709: bool = False) -> "Image":
+        return cls((y, u, v), _from_yuv(full_range, bt709))
+
+    @classmethod
+    def yuv422(cls, pixels: Array, order: str) -> "Image":
+        """From bytes (H, W, 2) in the order "uyvy" or "yuyv", read once as luma and once as pairs."""
+        colours = np.zeros((3, 7))
+        colours[:, [order.index("y"), 2 + order.index("u"), 2 + order.index("v"), 6]] = _from_yuv(False, False)
+        return cls((pixels, pixels.reshape(len(pixels), -1, 4)), colours)
+
+
+def _from_yuv(full_range: bool, bt709: bool) -> Array:
         red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)
         luma = np.array([red, 1 - red - blue, blue])
         encode = np.array([luma, (np.eye(3)[2] - luma) / (2 - 2 * blue), (np.eye(3)[0] - luma) / (2 - 2 * red)])
         decode = np.linalg.inv(encode) * (1 if full_range else 255 / np.array([219, 224, 224]))
-        return cls((y, u, v), np.c_[decode, -decode @ [0 if full_range else 16, 128, 128]])
+        return np.c_[decode, -decode @ [0 if full_range else 16, 128, 128]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,8 @@ class Session:
         )
         if PROVIDERS[wanted] not in available:
             raise missing
+        if wanted != "cpu" and hasattr(onnxruntime, "preload_dlls"):  # From 1.21: finds CUDA in pip's packages.
+            onnxruntime.preload_dlls()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         engines = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache_folder() / "tensorrt")}

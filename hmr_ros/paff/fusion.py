@@ -1,5 +1,6 @@
 """PaFF for one person in one frame: a start, then three rounds of feedback."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from hmr_ros.body.points import Points
 from hmr_ros.body.pose import Pose
 from hmr_ros.geometry import Array
 from hmr_ros.paff.feedback import COLD_STEPS, ROUNDS, Given, Round, Update
-from hmr_ros.paff.start import Estimates, cold_start, warm_start
+from hmr_ros.paff.start import Estimates, Start, cold_start, warm_start
 from hmr_ros.paff.weights import Weights
 from hmr_ros.vision.crops import Crops
 from hmr_ros.vision.encoder import Encoded
@@ -45,13 +46,16 @@ class Paff:
         steps = COLD_STEPS if cold and number == 0 else 1
         return Fused(now.update(now.sightings(offsets[0], whitening[0]), steps), feature[0])
 
+    def rounds(self, start: Start, encoded: Encoded, given: Given, cold: bool) -> Iterator[Fused]:
+        now = Round.of(self.points, start, given)
+        for number in range(ROUNDS):
+            yield (fused := self.feed_back(now, encoded, number, cold))
+            now = fused.update.after
+
     def __call__(self, crops: Crops, encoded: Encoded, estimates: Estimates, given: Given, prediction: Pose | None) -> Fused:
         """Warm from the prediction, or cold without one."""
         if prediction is None:
             start = cold_start(self.model, crops, estimates, given.calibrated)
         else:
             start = warm_start(prediction, crops, estimates, given.calibrated)
-        fused = self.feed_back(Round.of(self.points, start, given), encoded, 0, prediction is None)
-        for number in range(1, ROUNDS):
-            fused = self.feed_back(fused.update.after, encoded, number, prediction is None)
-        return fused
+        return list(self.rounds(start, encoded, given, cold=prediction is None))[-1]

@@ -15,7 +15,8 @@ from hmr_ros.body.prior import ANYBODY
 from hmr_ros.data.bodies import Body, CameraReport, Frame
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
-from hmr_ros.data.views import LONGEST_SIDE_PX, MOST_CAMERAS, KeypointView, View
+from hmr_ros.data.limits import LONGEST_SIDE_PX, MOST_CAMERAS
+from hmr_ros.data.views import KeypointView, View
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.inference.threads import one_blas_thread
@@ -47,11 +48,11 @@ def _check(views: Views) -> None:
 
 
 class Fusion:
-    """The same views always give the same bodies. `ids` bounds how many ids there are."""
+    """The same views always give the same bodies."""
 
-    def __init__(self, settings: Settings, ids: int | None = None) -> None:
+    def __init__(self, settings: Settings, ids: Ids | None = None) -> None:
         self.settings, self.model, self.card = settings, load_body(settings.body_model), read_card(settings.weights)
-        self._describer, self._roster = Describer(self.model), Roster(settings.people, Ids(ids))
+        self._describer, self._roster = Describer(self.model), Roster(settings.people, ids or Ids())
         self._observer: Any = None
         self._reference: str | None = None  # The first camera, which is the world without calibration.
         self._shot = -1

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hmr_ros.data.errors import HmrError
-from hmr_ros.data.views import MOST_CAMERAS, Image, KeypointView, View
+from hmr_ros.data.limits import MOST_CAMERAS
+from hmr_ros.data.views import Image, KeypointView, View
 from hmr_ros.geometry.cameras import Camera, Lens
 from hmr_ros.recordings.sources import IMAGES, VIDEOS, Source, folder_of, video, visible
 from hmr_ros.rig.calibration import fitted, load_rig, named

@@ -1,7 +1,6 @@
 """Coarse meshes, and a painter that needs no OpenGL."""
 
 import colorsys
-import zlib
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -20,13 +19,13 @@ GOLDEN = 0.381966
 
 def colour_of(id: str) -> Array:
     """RGB from 0 to 1. Ids that follow each other differ most."""
-    number = int(id[1:]) if id[1:].isdecimal() else zlib.crc32(id.encode())
+    number = int("0" + id[len(id.rstrip("0123456789")) :])
     return np.array(colorsys.hsv_to_rgb((0.2 + GOLDEN * number) % 1, 0.5, 1))
 
 
 @lru_cache(maxsize=4)
 def coarse(model: BodyModel, cell_m: float) -> BodyModel:
-    """The body with one vertex kept for each cell of space, part and side of the skin."""
+    """The body with one vertex kept for each cell of space and part."""
     vertices = model.template
     keys = np.c_[np.floor(vertices / cell_m), model.weights.argmax(1)].astype(int)
     cells = np.unique(keys, axis=0, return_inverse=True)[1].ravel()

@@ -48,7 +48,7 @@ class Overlay:
         width, height = (max(round(side * scale), 1) for side in view.camera.lens.size)
         image, name = _backdrop(view, (width, height)), view.camera.name
         camera = replace(view.camera, lens=view.camera.lens.scaled((width, height)))
-        painted, shown = image.copy(), [(b, c) for b in frame.bodies if (c := _camera_for(b, camera, frame))]
+        painted, shown = image.copy(), [(b, c) for b in frame.bodies if (c := camera_for(b, camera, frame))]
         for seer in {id(c): c for _, c in shown}.values():
             paint(painted, seer, [self._mesh(body) for body, c in shown if c is seer])
         image = cv2.addWeighted(painted, OPACITY, image, 1 - OPACITY, 0)
@@ -64,7 +64,7 @@ class Overlay:
         return self._model.vertices(pose), self._model.faces, colour_of(body.id)
 
 
-def _camera_for(body: Body, camera: Camera, frame: Frame) -> Camera | None:
+def camera_for(body: Body, camera: Camera, frame: Frame) -> Camera | None:
     """Without calibration, each person has their own idea of where a camera is, or none."""
     if frame.calibrated:
         return camera

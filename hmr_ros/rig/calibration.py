@@ -9,7 +9,7 @@ import numpy as np
 import tomli
 
 from hmr_ros.data.errors import HmrError
-from hmr_ros.data.views import LONGEST_SIDE_PX, MOST_CAMERAS
+from hmr_ros.data.limits import LONGEST_SIDE_PX, MOST_CAMERAS
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import COEFFICIENTS, Camera, Lens
 from hmr_ros.geometry.rotations import exp

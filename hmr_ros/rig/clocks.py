@@ -1,13 +1,12 @@
 """Finds the constant by which a camera's clock is off, from when its images arrive beside the others'."""
 
 from collections import deque
-from statistics import median
+from statistics import median, median_high, median_low
 
 LEAST_OFFSET_S = 0.1  # Less than this cannot be told from the time that an image takes to travel.
 SETTLING = 30  # Images. After them, a camera that falls behind is late, not off.
 RESTART_S = 1.0  # After this long a silence, its driver may have restarted with another offset.
 RECENT = 9
-LONGEST_PERIOD_S = 0.05
 
 
 class Clocks:
@@ -49,8 +48,8 @@ class Clocks:
         gaps = []
         for arrival, stamp in self._recent[camera]:
             theirs = min(self._recent[other], key=lambda entry: abs(entry[0] - arrival))
-            gaps.append(theirs[1] - stamp + max(min(arrival - theirs[0], LONGEST_PERIOD_S), -LONGEST_PERIOD_S))
-        return median(gaps)
+            gaps.append(theirs[1] - stamp + arrival - theirs[0] if abs(theirs[1] - stamp) > LEAST_OFFSET_S / 2 else 0)
+        return min(median_low(gaps), median_high(gaps), key=abs)
 
     def _reference(self, cameras: list[str]) -> str:
         """The clock that most agree with, and among equals the nearest to our own."""

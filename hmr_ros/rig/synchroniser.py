@@ -12,6 +12,7 @@ Item = TypeVar("Item")
 
 WINDOW = 0.8  # Of the fastest camera's period.
 ASSUMED_PERIOD_S = 1 / 30
+LONGEST_PERIOD_S = 10
 SILENT_S, SILENT_PERIODS = 0.5, 3
 WIDEST_SKEW_S = 0.11  # Between the views of a frame that was made of several, to catch up.
 QUEUE = 8
@@ -48,6 +49,11 @@ class Feed(Generic[Item]):
     def period(self) -> float:
         return median(self.gaps) if self.gaps else ASSUMED_PERIOD_S
 
+    def note(self, stamp: float, arrival: float) -> None:
+        if 0 < stamp - self.stamp < LONGEST_PERIOD_S:
+            self.gaps.append(stamp - self.stamp)
+        self.stamp, self.arrival = stamp, arrival
+
     def silent(self, now: float) -> bool:
         return self.arrival is None or now - self.arrival > max(SILENT_S, SILENT_PERIODS * self.period)
 
@@ -66,11 +72,9 @@ class Synchroniser(Generic[Item]):
         stamp += self.clocks.offset(camera, stamp, arrival)
         if stamp == feed.stamp:  # A driver that repeats itself has nothing new.
             return
-        if 0 < stamp - feed.stamp < 10:
-            feed.gaps.append(stamp - feed.stamp)
         if stamp < feed.stamp:
             feed.queue.clear()
-        feed.stamp, feed.arrival = stamp, arrival
+        feed.note(stamp, arrival)
         feed.late = (stamp, arrival, item) if stamp <= self._sent - WINDOW * feed.period / 2 else None
         if not feed.late:
             feed.queue.append((stamp, arrival, item))

@@ -33,14 +33,14 @@ def colour_gap(a: Array | None, b: Array | None) -> float:
 class Ids:
     """tf2 never forgets a frame's name, so live ids come from a pool. With no size, none is used twice."""
 
-    def __init__(self, size: int | None) -> None:
-        self._size, self._made = size, 0
+    def __init__(self, size: int | None = None, prefix: str = "p") -> None:
+        self._size, self._prefix, self._made = size, prefix, 0
         self._idle: OrderedDict[str, float] = OrderedDict()
 
     def take(self, stamp: float) -> str | None:
         if self._size is None or self._made < self._size:
             self._made += 1
-            return f"p{self._made}"
+            return f"{self._prefix}{self._made}"
         if self._idle and stamp - next(iter(self._idle.values())) >= QUARANTINE_S:
             return self._idle.popitem(last=False)[0]
         return None

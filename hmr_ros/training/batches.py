@@ -28,6 +28,14 @@ class Batch:
     calibrated: bool
 
 
+def misaimed(crops: Crops, rng: np.random.Generator) -> Crops:
+    """Off centre, rolled and mis-sized, as a prediction or a detection leaves them."""
+    views, sloppiness = len(crops.focal), rng.choice([1, 2.5], p=[0.75, 0.25])
+    turn = rng.normal(0, sloppiness, (views, 3)) * np.c_[3 / crops.focal, 3 / crops.focal, np.full(views, 0.06)]
+    focal = crops.focal * np.exp(rng.normal(0, 0.045 * sloppiness, views))
+    return replace(crops, T_crop_world=rigid(exp(turn), np.zeros(3)) @ crops.T_crop_world, focal=focal)
+
+
 def _prediction(before: Pose, rng: np.random.Generator) -> Pose:
     """The last frame's body as a tracker would have it, now and then with a limb lost."""
     count = len(before.position)

@@ -17,7 +17,7 @@ class Photographs:
         self._images, self._rng = images, rng
 
     @classmethod
-    def load(cls, folders: list[Path], held_out: bool) -> "Photographs":
+    def load(cls, folders: tuple[Path, ...], held_out: bool) -> "Photographs":
         paths = sorted(path for folder in folders for path in folder.rglob("*") if path.suffix.lower() == ".jpg")
         images = []
         for number, path in enumerate(paths):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 TEST_SUBJECTS = {"03", "05", "49"}
-BACKGROUNDS = [Path("/usr/share/backgrounds"), Path("/usr/share/doc/opencv-doc/examples")]
+BACKGROUNDS = Path("/usr/share/backgrounds"), Path("/usr/share/doc/opencv-doc/examples")
 SCENES_PER_SHARD = 250
 TRAINING_SHARDS = 82
 CLOSE_UP_SHARDS = range(70, 82)

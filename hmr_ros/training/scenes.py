@@ -11,8 +11,9 @@ from hmr_ros.body.pose import Pose
 from hmr_ros.data.views import Image
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera, Lens
-from hmr_ros.geometry.rotations import exp, look_along, unit
+from hmr_ros.geometry.rotations import look_along, unit
 from hmr_ros.geometry.transforms import rigid
+from hmr_ros.training.batches import misaimed
 from hmr_ros.training.photographs import Photographs, degrade, over, pixelate
 from hmr_ros.training.postures import Postures, at_time
 from hmr_ros.training.renderer import Look, Renderer
@@ -53,14 +54,6 @@ def close_rig(views: int, points: Array, rng: np.random.Generator) -> list[Camer
         lens = Lens.pinhole((640, int(rng.choice([360, 480]))), rng.uniform(330, 620))
         cameras.append(Camera("close", lens, rigid(rotation, -rotation @ centre)))
     return cameras
-
-
-def misaimed(crops: Crops, rng: np.random.Generator) -> Crops:
-    """Off centre, rolled and mis-sized, as a prediction or a detection leaves them."""
-    views, sloppiness = len(crops.focal), rng.choice([1, 2.5], p=[0.75, 0.25])
-    turn = rng.normal(0, sloppiness, (views, 3)) * np.c_[3 / crops.focal, 3 / crops.focal, np.full(views, 0.06)]
-    focal = crops.focal * np.exp(rng.normal(0, 0.045 * sloppiness, views))
-    return replace(crops, T_crop_world=rigid(exp(turn), np.zeros(3)) @ crops.T_crop_world, focal=focal)
 
 
 class Studio:

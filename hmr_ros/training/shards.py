@@ -70,6 +70,16 @@ class Dataset:
     def scenes(self) -> int:
         return sum(map(len, self.shards))
 
+    def split(self) -> tuple["Dataset", "Dataset"]:
+        """A part to keep aside, and the rest: the first shard of many, or a fifth of an only one."""
+        aside, *rest = self.shards
+        if not rest:
+            if len(aside) < 2:
+                raise HmrError("There is one scene. Training needs many.")
+            cut = max(len(aside) // 5, 1)
+            aside, rest = aside.pick(slice(cut)), [aside.pick(slice(cut, None))]
+        return Dataset(self.model, [aside]), Dataset(self.model, rest)
+
 
 def load_shards(folder: Path) -> list[Samples]:
     if shards := [Samples.load(path) for path in sorted(folder.glob("*.npz"))]:

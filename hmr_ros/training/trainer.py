@@ -32,13 +32,14 @@ def _array(tensor: Tensor) -> Array:
 class Trainer:
     """The start network learns first, then the rounds. `pyramid=False` trains the ablation that sees no sampled features."""
 
-    def __init__(self, start_steps: int, feedback_steps: int, device: str = "cpu", pyramid: bool = True) -> None:
+    def __init__(self, start_steps: int, feedback_steps: int, pyramid: bool = True) -> None:
+        device = "cuda" if torch.cuda.is_available() else "cpu"
         torch.manual_seed(0)
         self.start, self.feedback = StartNetwork(), FeedbackNetwork()
         self.feedback.see.requires_grad_(pyramid)
         self.feedback.see.weight.data *= pyramid
         self._networks = nn.ModuleDict({"start": self.start, "feedback": self.feedback}).to(device)
-        self._optimiser, self._device = Optimiser(self._networks), device
+        self._optimiser, self.device = Optimiser(self._networks), device
         self.start_steps, self.steps, self.done = start_steps, start_steps + feedback_steps, 0
 
     def step(self, datasets: list[Dataset]) -> float:
@@ -59,7 +60,7 @@ class Trainer:
         return error
 
     def _tensors(self, arrays: dict[str, Array]) -> dict[str, Tensor]:
-        return {name: torch.as_tensor(array, device=self._device) for name, array in arrays.items()}
+        return {name: torch.as_tensor(array, device=self.device) for name, array in arrays.items()}
 
     def _start_backward(self, model: BodyModel, batch: Batch) -> float:
         samples = batch.samples
@@ -107,7 +108,7 @@ class Trainer:
 
     def resume(self, path: Path) -> None:
         try:
-            state = torch.load(path, self._device, weights_only=True)
+            state = torch.load(path, self.device, weights_only=True)
             self._networks.load_state_dict(state["networks"])
             self._optimiser.adam.load_state_dict(state["adam"])
             self._optimiser.momenta, self.done = state["momenta"], state["done"]

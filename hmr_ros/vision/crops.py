@@ -97,9 +97,10 @@ def resample(image: Image, knots: Array, spacing: int) -> Array:
     black = np.linalg.lstsq(image.colours[:, :-1], -image.colours[:, -1], rcond=None)[0].round()
     maps: dict[tuple[int, ...], Array] = {}
     channels = []
-    for plane, border in zip(image.planes, black, strict=False):
+    for plane in image.planes:
+        border, black = np.split(black, [np.prod(plane.shape[2:], dtype=int)])
         if (shape := plane.shape[:2]) not in maps:
             scaled = ((knots + 0.5) * shape[::-1] / image.size - 0.5).astype(np.float32)
             maps[shape] = cv2.resize(scaled, None, fx=spacing, fy=spacing)[spacing:-spacing, spacing:-spacing]
-        channels.append(cv2.remap(plane, maps[shape], np.empty(0), cv2.INTER_LINEAR, borderValue=[border] * 4))
+        channels.append(cv2.remap(plane, maps[shape], np.empty(0), cv2.INTER_LINEAR, borderValue=border.tolist()))
     return cv2.transform(cv2.merge(channels), image.colours).reshape(*channels[0].shape[:2], 3)

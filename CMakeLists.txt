@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.16)
+project(hmr_ros)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(geometry_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+rosidl_generate_interfaces(${PROJECT_NAME} msg/Evidence.msg msg/Body.msg msg/BodyArray.msg
+  DEPENDENCIES geometry_msgs std_msgs)
+
+# Over the generated package of the same name, with which ament_python_install_package would collide.
+ament_get_python_install_dir(python_dir)
+install(CODE "file(REMOVE \"\${CMAKE_INSTALL_PREFIX}/${python_dir}/${PROJECT_NAME}/__init__.py\")")
+install(DIRECTORY ${PROJECT_NAME} DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(PROGRAMS examples/nearest_person.py DESTINATION lib/${PROJECT_NAME})
+
+# The scripts keep the interpreter of the virtual environment that holds our dependencies.
+if(DEFINED ENV{VIRTUAL_ENV})
+  set(HMR_PYTHON "$ENV{VIRTUAL_ENV}/bin/python" CACHE FILEPATH "The scripts' interpreter")
+elseif(NOT HMR_PYTHON)
+  set(HMR_PYTHON "${Python3_EXECUTABLE}")
+endif()
+
+function(install_script name module)
+  set(script "${CMAKE_CURRENT_BINARY_DIR}/scripts/${name}")
+  file(WRITE "${script}" "#!/bin/sh\nexec \"${HMR_PYTHON}\" -m ${module} \"$@\"\n")
+  install(PROGRAMS "${script}" DESTINATION lib/${PROJECT_NAME})
+  install(PROGRAMS "${script}" DESTINATION bin)
+endfunction()
+
+install_script(hmr-ros hmr_ros)
+foreach(node fusion temporal player)
+  install_script(${node} hmr_ros.nodes.${node})
+endforeach()
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

@@ -1,0 +1,38 @@
+"""Capsules that hold a body, for a planner to keep clear of."""
+
+import numpy as np
+
+from hmr_ros.body.model import BodyModel
+from hmr_ros.body.skeleton import JOINT, JOINT_NAMES
+from hmr_ros.data.bodies import Body
+from hmr_ros.geometry import Array
+
+SIGMAS_95 = 2.8
+_LIMBS = {("hip", "knee"): ["hip"], ("knee", "ankle"): ["knee"], ("ankle", "foot"): ["ankle", "foot"],
+          ("shoulder", "elbow"): ["shoulder"], ("elbow", "wrist"): ["elbow"], ("wrist", "hand"): ["wrist", "hand"]}  # fmt: skip
+# Each capsule's two joints, and the parts whose skin it holds.
+CAPSULES = {
+    ("pelvis", "spine2"): ["pelvis", "spine1", "spine2"],
+    ("left_collar", "right_collar"): ["spine3", "left_collar", "right_collar"],
+    ("neck", "head"): ["neck", "head"],
+} | {
+    (f"{side}_{a}", f"{side}_{b}"): [f"{side}_{part}" for part in parts]
+    for side in ("left", "right")
+    for (a, b), parts in _LIMBS.items()
+}
+ENDS = np.array([[JOINT[name] for name in ends] for ends in CAPSULES])
+HOLDER = np.array([next(i for i, parts in enumerate(CAPSULES.values()) if name in parts) for name in JOINT_NAMES])
+OUTERMOST = np.array([ends[1].endswith(("head", "hand", "foot")) for ends in CAPSULES])
+
+
+def capsules(mesh: BodyModel, body: Body) -> tuple[Array, Array]:
+    """Ends (C, 2, 3), and radii (C,) that hold the mesh and the joints' 95% ellipsoids."""
+    ends = body.joints[ENDS]
+    ends[OUTERMOST, 1] += 0.8 * (ends[:, 1] - ends[:, 0])[OUTERMOST]  # These reach on past their last joint.
+    holders = HOLDER[mesh.weights.argmax(1)]
+    vertices = mesh.vertices(mesh.from_smpl(body.global_orient, body.body_pose, body.betas, body.transl))
+    offsets, spans = vertices - ends[holders, 0], (ends[:, 1] - ends[:, 0])[holders]
+    along = ((offsets * spans).sum(1) / (spans * spans).sum(1)).clip(0, 1)
+    radii = np.zeros(len(ends))
+    np.maximum.at(radii, holders, np.linalg.norm(offsets - along[:, None] * spans, axis=1))
+    return ends, radii + SIGMAS_95 * np.sqrt(np.linalg.eigvalsh(body.covariance)[ENDS, -1].max(1))

@@ -1,0 +1,158 @@
+"""What the three nodes share: parameters, diagnostics, and a clean start and end."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+import cv2
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import ParameterException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+from hmr_ros.data.errors import HmrError
+from hmr_ros.nodes.settings import PARAMETERS, dds_environment
+
+try:
+    from rclpy import event_handler as events
+except ImportError:  # Humble.
+    from rclpy import qos_event as events  # noqa: F401
+
+Kind = TypeVar("Kind")
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+STATIC_TF = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+REPORT_S = 0.5
+REPEAT_S = 10.0  # The least time between two logs of one fault.
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    level: bytes
+    message: str
+    values: dict[str, object] = field(default_factory=dict)
+
+
+class HmrNode(Node):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.stopping = threading.Event()
+        self.failure: BaseException | None = None
+        self._values = {item.name: self._declare(item.name, item.default, item.metadata) for item in PARAMETERS[name]}
+        self._threads: list[threading.Thread] = []
+        self._logged: dict[str, float] = {}
+
+    def _declare(self, name: str, default: Any, rules: Any) -> Any:
+        descriptor = ParameterDescriptor(description=rules["description"], read_only=True)
+        descriptor.additional_constraints = ", ".join(rules.get("choices", ()))
+        if "span" in rules:
+            whole, (least, most) = isinstance(default, int), rules["span"]
+            span = (IntegerRange if whole else FloatingPointRange)(from_value=least, to_value=most)
+            setattr(descriptor, "integer_range" if whole else "floating_point_range", [span])
+        # YAML makes 1 of 1.0, false of off, and text of a list of one, so types are settled here.
+        descriptor.dynamic_typing = True
+        start = [""] if isinstance(default, tuple) else "" if default is None else default
+        try:
+            value = self.declare_parameter(name, start, descriptor).value
+        except ParameterException as error:
+            raise HmrError(f"`{name}` is out of range. Choose from {rules['span'][0]} to {rules['span'][1]}.") from error
+        if value is False and "off" in rules.get("choices", ()):
+            return "off"
+        if isinstance(default, tuple) and isinstance(value, str | list):
+            return tuple(part.strip() for part in map(str, value.split(",") if isinstance(value, str) else value) if part.strip())
+        if type(value) is not type(start) and (type(value), type(start)) != (int, float):
+            raise HmrError(f"`{name}` is {value!r}. Give a value like its default, {start!r}.")
+        return value
+
+    def chosen(self, kind: type[Kind]) -> Kind:
+        """The settings of this kind, from the node's parameters."""
+        names = {item.name for item in fields(kind)}  # type: ignore[arg-type]
+        return kind(**{name: value for name, value in self._values.items() if name in names})
+
+    def seconds(self) -> float:
+        return float(self.get_clock().now().nanoseconds) / 1e9
+
+    def complain(self, key: str, message: str) -> None:
+        """Log, throttled for each key."""
+        if time.monotonic() - self._logged.get(key, -REPEAT_S) >= REPEAT_S:
+            self._logged[key] = time.monotonic()
+            self.get_logger().warning(message)
+
+    def start_thread(self, work: Callable[[], None]) -> None:
+        """The node ends when the work does."""
+
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                self.failure = error
+            self.stopping.set()
+
+        self._threads.append(threading.Thread(target=guarded, daemon=True))
+        self._threads[-1].start()
+
+    def report(self, statuses: Callable[[], Sequence[Status]]) -> None:
+        """Publish these on /diagnostics from now on, by the wall clock, which runs when /clock does not."""
+        publisher = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+
+        def publish() -> None:
+            message = DiagnosticArray()
+            message.header.stamp = self.get_clock().now().to_msg()
+            for status in statuses():
+                values = [KeyValue(key=key, value=str(value)) for key, value in status.values.items()]
+                name = f"{self.get_fully_qualified_name()[1:]}: {status.name}"
+                message.status.append(
+                    DiagnosticStatus(level=status.level, name=name, message=status.message, hardware_id=status.name, values=values)
+                )
+                if status.level != OK and time.monotonic() > quiet_until:
+                    self.complain(f"{status.name} {status.message[:12]}", f"{status.name}: {status.message}")
+            publisher.publish(message)
+
+        quiet_until = time.monotonic() + 3  # Discovery takes a moment.
+        self.create_timer(REPORT_S, publish, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def close(self) -> None:
+        for thread in self._threads:
+            thread.join()
+        self.destroy_node()
+
+
+def run(make: Callable[[], HmrNode]) -> int:
+    """Spin a node until Ctrl-C or its own end."""
+    cv2.setNumThreads(0)
+    node = None
+    try:
+        os.environ.update(dds_environment(os.environ))
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node = make()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_, stop=node.stopping: stop.set())  # type: ignore[misc]
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not node.stopping.is_set():
+            executor.spin_once(0.1)
+        if node.failure:
+            raise node.failure
+    except HmrError as error:
+        print(f"hmr_ros: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        pass
+    finally:
+        if node:
+            node.stopping.set()
+            node.close()
+        rclpy.try_shutdown()
+    return 0

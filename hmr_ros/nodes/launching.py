@@ -1,0 +1,51 @@
+"""What both launch files are made of."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, SetEnvironmentVariable, Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from hmr_ros.nodes.settings import PARAMETERS, config_file, dds_environment, parsed
+
+OWN = {
+    "params_file": ("", "A YAML file like config/hmr.yaml. Arguments override it."),
+    "namespace": ("", "The nodes' namespace."),
+    "use_sim_time": ("false", "Take the time from /clock."),
+    "rviz": ("false", "Open RViz with our layout."),
+    "moveit": ("false", "Send the collision objects to MoveIt's own topic."),
+}
+
+
+def describe(nodes: Sequence[str], defaults: Mapping[str, str], environment: Mapping[str, str]) -> LaunchDescription:
+    arguments = OWN | {item.name: ("", item.metadata["description"]) for node in nodes for item in PARAMETERS[node]}
+
+    def start(context: Any) -> list[Any]:
+        given = context.launch_configurations
+        on = {name for name in OWN if given[name].lower() in ("true", "1")}
+        common = {"namespace": given["namespace"], "output": "screen"}
+        files = [given["params_file"]] if given["params_file"] else []
+        clock = {"use_sim_time": "use_sim_time" in on}
+        variables = {**dds_environment(context.environment), **environment}
+        actions = [SetEnvironmentVariable(name, value) for name, value in variables.items()]
+        for node in nodes:
+            # Text stays text: launch_ros would otherwise read "off" as YAML's false.
+            values = {k: ParameterValue(v, value_type=str) if isinstance(v, str) else v for k, v in parsed(node, given).items()}
+            remappings = [("hmr/collision_objects", "collision_object")] if "moveit" in on else []
+            ends = Shutdown() if node == "player" else None
+            actions.append(
+                Node(package="hmr_ros", executable=node, parameters=[*files, values | clock], remappings=remappings, on_exit=ends, **common)
+            )
+        if "rviz" in on:
+            frame = ["-f", given["world_frame"]] if given["world_frame"] else []
+            layout = ["-d", str(config_file("hmr.rviz")), *frame]
+            actions.append(Node(package="rviz2", executable="rviz2", arguments=layout, parameters=[clock], **common))
+        return actions
+
+    declared = [
+        DeclareLaunchArgument(name, default_value=defaults.get(name, default), description=text)
+        for name, (default, text) in arguments.items()
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=start)])

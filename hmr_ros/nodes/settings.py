@@ -1,0 +1,112 @@
+"""The nodes' own parameters, beside the pipeline's. Launch files import this, so it needs only the standard library."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from hmr_ros.data.errors import HmrError
+from hmr_ros.data.limits import MOST_CAMERAS
+from hmr_ros.data.settings import Checked, Settings, setting
+
+BODIES, RAW_BODIES = "hmr/bodies", "hmr/bodies_raw"
+LOCKSTEP = {"lockstep": "true", "reliable_images": "true", "sync_wait": "2"}  # So that no image is lost.
+DEMO = LOCKSTEP | {"cameras": "cam01,cam02,cam03,cam04"}
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+LOOPBACK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"} | (
+    {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}
+)
+
+
+@dataclass(frozen=True)
+class Shared(Checked):
+    world_frame: str = setting("world", "The TF frame of the bodies. On a mobile robot, `odom`.")
+    calibration: Path | None = setting(None, "Anipose TOML, in place of CameraInfo and TF.", path=True)
+    id_prefix: str = setting("p", "Ids are this and a number. Give each instance of the nodes its own.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*", self.id_prefix):
+            raise HmrError(f"`id_prefix` is {self.id_prefix!r}. Use a letter, then letters and digits.")
+
+
+@dataclass(frozen=True)
+class FusionSettings(Shared):
+    cameras: tuple[str, ...] = setting((), "Image topics, or namespaces with one colour image topic under each.")
+    rectified: str = setting("auto", "Whether images are rectified. `auto`: if `rect` is in the topic.", choices=("auto", "all", "none"))
+    reliable_images: bool = setting(False, "Subscribe to images reliably. The drivers must publish so.")
+    sync: str = setting(
+        "quorum",
+        "`quorum` works with the cameras that delivered. The others, from message_filters, need them all.",
+        choices=("quorum", "approximate", "exact"),
+    )
+    sync_wait: float = setting(0.1, "Seconds that a frame waits for a camera. With `approximate`, the slop.", span=(0.0, 10.0))
+    tf_wait: float = setting(0.1, "Seconds that a frame waits for a moving camera's transform.", span=(0.0, 10.0))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < len(self.cameras) <= MOST_CAMERAS:
+            raise HmrError(f"`cameras` names {len(self.cameras)}. Give 1 to {MOST_CAMERAS}, as in cameras:=/left,/right.")
+        if len(set(self.cameras)) < len(self.cameras):
+            raise HmrError("`cameras` names a camera twice. Name each once.")
+
+
+@dataclass(frozen=True)
+class TemporalSettings(Shared):
+    publish_tf: bool = setting(True, "Publish each body's REP-155 frames.")
+    cloud_frame: str = setting("", "The frame of the point cloud. Default: that of the bodies.")
+
+
+@dataclass(frozen=True)
+class PlayerSettings(Shared):
+    input: tuple[str, ...] = setting((), "A recording's folder, or its videos. Default: the demo footage.")
+    lockstep: bool = setting(False, "Send each frame once the bodies of the last have come, so that none is dropped.")
+    speed: float = setting(1.0, "A factor on the recording's rate.", span=(0.01, 100.0))
+    loop: bool = setting(False, "Start again at the end.")
+
+
+def _of(kind: type, *names: str, but: tuple[str, ...] = ()) -> list[Field[Any]]:
+    return [item for item in fields(kind) if (not names or item.name in names) and item.name not in but]
+
+
+PARAMETERS = {
+    "fusion": _of(FusionSettings) + _of(Settings, but=("temporal", "stills")),
+    "temporal": _of(TemporalSettings, but=("world_frame", "calibration")) + _of(Settings, "body_model", "temporal"),
+    "player": _of(PlayerSettings, but=("id_prefix",)),
+}
+
+
+def parsed(node: str, arguments: Mapping[str, str]) -> dict[str, Any]:
+    """A node's parameters from launch arguments. One left empty is left to the parameter file."""
+    values: dict[str, Any] = {}
+    for item in PARAMETERS[node]:
+        if not (text := arguments.get(item.name, "").strip()):
+            continue
+        try:
+            if isinstance(item.default, tuple):
+                values[item.name] = [name for part in text.strip("[]").split(",") if (name := part.strip(" '\""))]
+            elif isinstance(item.default, bool):
+                values[item.name] = {"true": True, "1": True, "false": False, "0": False}[text.lower()]
+            else:
+                values[item.name] = text if item.default is None else type(item.default)(text)
+        except (KeyError, ValueError):
+            raise HmrError(f"`{item.name}` is {text!r}. Give a value like its default, {item.default}.") from None
+    return values
+
+
+def config_file(name: str) -> Path:
+    """In a checkout or in the colcon install."""
+    places = (folder / part / name for folder in Path(__file__).parents[2:] for part in ("config", "share/hmr_ros/config"))
+    beside = next((path for path in places if path.exists()), None)
+    if beside is None:
+        raise HmrError(f"config/{name} is not installed. Build the package with colcon.")
+    return beside
+
+
+def dds_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    """What to add so that Fast DDS loads our profile: nothing, if the user has chosen one."""
+    if any(environment.get(name) for name in PROFILE_VARIABLES) or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+        return {}
+    return {PROFILE_VARIABLES[0]: str(config_file("fastdds.xml"))}

@@ -1,0 +1,97 @@
+"""The temporal node: smooths fusion's bodies, and publishes them in the forms that robots use."""
+
+import sys
+import threading
+import time
+from dataclasses import replace
+
+import numpy as np
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
+
+from hmr_ros import msg  # type: ignore[attr-defined]
+from hmr_ros.body.files import load_body
+from hmr_ros.data.bodies import Frame
+from hmr_ros.data.errors import HmrError
+from hmr_ros.data.settings import Settings
+from hmr_ros.nodes import markers, messages
+from hmr_ros.nodes.base import ERROR, OK, WARN, HmrNode, Status, run
+from hmr_ros.nodes.humans import Humans
+from hmr_ros.nodes.obstacles import CollisionObjects, cloud
+from hmr_ros.nodes.settings import BODIES, RAW_BODIES, TemporalSettings
+from hmr_ros.nodes.tf_listener import TfListener
+from hmr_ros.pipeline.smoothing import Smoothing
+from hmr_ros.tracking.roster import LIVE_IDS
+
+SILENT_S = 1.5
+TF_WAIT_S = 0.1
+
+
+class TemporalNode(HmrNode):
+    def __init__(self) -> None:
+        super().__init__("temporal")
+        self._own, settings = self.chosen(TemporalSettings), self.chosen(Settings)
+        if settings.temporal == "full":
+            raise HmrError("`temporal` is full, which looks ahead. Live, choose causal or off.")
+        self._model = load_body(settings.body_model)
+        self._smoothing = Smoothing(self._model) if settings.temporal == "causal" else None
+        self._bodies = self.create_publisher(msg.BodyArray, BODIES, 5)
+        self._markers = self.create_publisher(MarkerArray, "hmr/markers", 1)
+        self._cloud = self.create_publisher(PointCloud2, "hmr/cloud", 1)
+        self._humans = Humans(self, self._model, self._own.publish_tf)
+        self._objects = CollisionObjects(self, self._model, (f"{self._own.id_prefix}{n + 1}" for n in range(LIVE_IDS)))
+        self._tf = TfListener(self) if self._own.cloud_frame else None
+        self._newest: msg.BodyArray | None = None
+        self._arrived, self._arrived_at = threading.Condition(), -np.inf
+        self._status = Status("bodies", OK, "ok")
+        self.create_subscription(msg.BodyArray, RAW_BODIES, self._queue, 1)
+        self.report(self._statuses)
+        self.start_thread(self._work)
+
+    def _queue(self, message: msg.BodyArray) -> None:
+        with self._arrived:
+            self._newest, self._arrived_at = message, time.monotonic()
+            self._arrived.notify()
+
+    def _work(self) -> None:
+        while not self.stopping.is_set():
+            with self._arrived:
+                self._arrived.wait_for(lambda: self._newest is not None, 0.1)
+                message, self._newest = self._newest, None
+            if message is not None:
+                self._status = self._publish(message)
+
+    def _publish(self, message: msg.BodyArray) -> Status:
+        if message.body_model != self._model.name:
+            fault = f"fusion's body is {message.body_model}, and ours {self._model.name}. Give both the same body_model."
+            return Status("bodies", ERROR, fault)
+        frame, header = messages.to_frame(message), message.header
+        frame = self._smoothing.step(frame) if self._smoothing else frame
+        message.bodies = [messages.from_body(replace(body, evidence=None)) for body in frame.bodies]
+        self._bodies.publish(message)
+        self._humans.publish(header, frame.bodies)
+        self._objects.publish(header, frame.bodies)
+        try:
+            self._publish_cloud(header, frame)
+            status = Status("bodies", OK, "ok", {"people": len(frame.bodies), "delay_s": round(self.seconds() - frame.stamp, 3)})
+        except HmrError as error:
+            status = Status("bodies", WARN, f"no cloud: {error}.")
+        if self._markers.get_subscription_count():
+            self._markers.publish(markers.of_bodies(header, self._model, frame.bodies))
+        return status
+
+    def _publish_cloud(self, header: Header, frame: Frame) -> None:
+        if self._cloud.get_subscription_count():
+            target = Header(stamp=header.stamp, frame_id=self._own.cloud_frame or header.frame_id)
+            T = self._tf.lookup(target.frame_id, header.frame_id, frame.stamp, time.monotonic() + TF_WAIT_S) if self._tf else np.eye(4)
+            self._cloud.publish(cloud(target, self._model, frame.bodies, T))
+
+    def _statuses(self) -> list[Status]:
+        if time.monotonic() - self._arrived_at > SILENT_S:
+            return [Status("bodies", WARN, f"waiting for {self.resolve_topic_name(RAW_BODIES)}. See the fusion node's diagnostics.")]
+        return [self._status]
+
+
+if __name__ == "__main__":
+    sys.exit(run(TemporalNode))

@@ -1,0 +1,38 @@
+"""Fills a transform tree from /tf and /tf_static."""
+
+import threading
+import time
+from functools import partial
+
+from rclpy.node import Node
+from tf2_msgs.msg import TFMessage
+
+from hmr_ros.geometry import Array
+from hmr_ros.nodes.base import STATIC_TF
+from hmr_ros.nodes.messages import nanoseconds_of
+from hmr_ros.rig.transform_tree import NotYet, TransformTree
+
+
+class TfListener:
+    def __init__(self, node: Node) -> None:
+        self._tree, self._changed = TransformTree(), threading.Condition()
+        node.create_subscription(TFMessage, "/tf", partial(self._receive, False), 100)
+        node.create_subscription(TFMessage, "/tf_static", partial(self._receive, True), STATIC_TF)
+
+    def _receive(self, static: bool, message: TFMessage) -> None:
+        with self._changed:
+            for link in message.transforms:
+                shift, turn = link.transform.translation, link.transform.rotation
+                pose = shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w
+                self._tree.set(link.header.frame_id, link.child_frame_id, nanoseconds_of(link.header.stamp) / 1e9, pose, static)
+            self._changed.notify_all()
+
+    def lookup(self, target: str, source: str, stamp: float, deadline: float) -> Array:
+        """Waits until `deadline`, on the monotonic clock, for a transform on its way. Call it off the executor's thread."""
+        with self._changed:
+            while True:
+                try:
+                    return self._tree.lookup(target, source, stamp)
+                except NotYet:
+                    if not self._changed.wait(max(deadline - time.monotonic(), 0)):
+                        raise

@@ -1,0 +1,154 @@
+"""Measures weights on encoded scenes, each alone and from a cold start. The ablations live only here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hmr_ros.body.landmarks import COCO, HIPS
+from hmr_ros.body.pose import Pose
+from hmr_ros.geometry import transforms
+from hmr_ros.geometry.rotations import transposed
+from hmr_ros.paff.feedback import ROUNDS, Given, Round
+from hmr_ros.paff.fusion import Fused, Paff
+from hmr_ros.paff.start import Estimates, Start, cold_start, warm_start
+from hmr_ros.training import metrics
+from hmr_ros.training.baselines import KeypointFit, landmark_offsets, triangulate
+from hmr_ros.training.shards import Samples
+from hmr_ros.vision.crops import CENTRE
+
+VIEWS = (1, 2, 3, 4, 8)
+CALIBRATED_COVERAGE = 96  # Percent, on scenes like the training ones. People outside them are harder.
+Row = dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One scene with some of its views."""
+
+    paff: Paff
+    scene: Samples
+    estimates: Estimates
+
+    def start(self, estimates: Estimates | None = None, calibrated: bool = True) -> Start:
+        return cold_start(self.paff.model, self.scene.crops, estimates or self.estimates, calibrated)
+
+    def rounds(self, start: Start, calibrated: bool = True) -> list[Fused]:
+        return list(self.paff.rounds(start, self.scene.encoded, Given(calibrated), cold=True))
+
+    def grid_init(self) -> Pose:
+        """The views' own estimates are replaced by what the start network makes of the grid alone."""
+        encoded = self.scene.encoded
+        typical = np.broadcast_to(_STANDING, encoded.landmarks.shape).astype(np.float32)
+        return self.rounds(self.start(self.paff.estimate(replace(encoded, landmarks=typical))))[-1].pose
+
+    def pass_new_t(self) -> Pose:
+        """Each round starts again from the solver's translation, as the paper's second stage would hand on."""
+        start = self.start()
+        now = Round.of(self.paff.points, start, Given())
+        for number in range(ROUNDS):
+            pose = self.paff.feed_back(now, self.scene.encoded, number, cold=True).pose
+            now = Round.of(self.paff.points, replace(start, pose=replace(pose, position=start.pose.position)), Given())
+            now = replace(now, root_prior=None)
+        return pose
+
+    def without_aligner(self) -> Pose:
+        """The first view's orientation stands for all."""
+        first = transposed(self.scene.crops.T_crop_world[0, :3, :3]) @ self.estimates.R_crop_body[0]
+        agreed = self.scene.crops.T_crop_world[:, :3, :3] @ first
+        return self.rounds(self.start(replace(self.estimates, R_crop_body=agreed)))[-1].pose
+
+    def without_solver(self) -> Pose:
+        """The mean of the views' own translations, and the mean shape."""
+        start, crops = self.start(), self.scene.crops
+        position = (transforms.origin(crops.T_crop_world) + self.estimates.reaches(crops)).mean(0)
+        pose = replace(start.pose, position=position, betas=0 * start.pose.betas)
+        return self.rounds(replace(start, pose=pose, root_prior=start.root_prior * 0))[-1].pose
+
+    def without_features(self) -> Pose:
+        encoded = self.scene.encoded
+        blank = replace(encoded, coarse=0 * encoded.coarse, middle=0 * encoded.middle, fine=0 * encoded.fine)
+        return list(self.paff.rounds(self.start(), blank, Given(), cold=True))[-1].pose
+
+    def warm(self) -> Pose:
+        """From the true body of a frame earlier, in the mean shape."""
+        before = replace(self.scene.before, betas=0 * self.scene.before.betas)
+        start = warm_start(before, self.scene.crops, self.estimates, True)
+        return list(self.paff.rounds(start, self.scene.encoded, Given(), cold=False))[-1].pose
+
+    def uncalibrated(self) -> Pose:
+        return self.rounds(self.start(calibrated=False), calibrated=False)[-1].pose
+
+
+_STANDING = np.r_[CENTRE, -3, 3, CENTRE, np.zeros(6)]  # Landmarks that say nothing.
+
+
+class Evaluation:
+    def __init__(self, paff: Paff, shards: Sequence[Samples], scenes: int | None = None) -> None:
+        self._paff, self._first = paff, shards[0]
+        self._scenes = [(shard, index) for shard in shards for index in range(len(shard))][:scenes]
+        self._truth = Pose.stack([shard.pose[index] for shard, index in self._scenes])
+        self.views = min(shard.views for shard, _ in self._scenes)
+
+    def _trials(self, views: int) -> list[Trial]:
+        scenes = [shard.pick(index, slice(views)) for shard, index in self._scenes]
+        return [Trial(self._paff, scene, self._paff.estimate(scene.encoded)) for scene in scenes]
+
+    def _row(self, poses: Sequence[Pose]) -> Row:
+        return metrics.body_metrics(self._paff.model, Pose.stack(poses), self._truth)
+
+    def _sigmas(self, results: Sequence[Fused], views: int) -> np.ndarray:
+        """Each joint's squared error, in the sigmas of its own covariance."""
+        squares = []
+        for fused, truth in zip(results, self._paff.model.posed(self._truth).joints, strict=True):
+            joints, jacobian = self._paff.joints.linearised(fused.update.after.body.posed)
+            covariance = self._paff.weights.card.covariance(fused.update.problem.covariance(jacobian), views)
+            squares.append(metrics.squared_sigmas(joints - truth, covariance))
+        return np.array(squares)
+
+    def inflation(self) -> list[float]:
+        """The factors on the weights' present ones that make the covariance honest, for 1 to 4 views."""
+        factors = []
+        for views in range(1, min(self.views, 4) + 1):
+            squares = self._sigmas([trial.rounds(trial.start())[-1] for trial in self._trials(views)], views)
+            factors.append(round(float(np.percentile(squares, CALIBRATED_COVERAGE)) / metrics.CHI_SQUARED_95, 3))
+        return factors
+
+    def rows(self, ablations: bool) -> Iterator[tuple[str, Row]]:
+        for views in (count for count in VIEWS if count <= self.views):
+            trials, label = self._trials(views), f"{views} view{'s' * (views > 1)}"
+            rounds = [trial.rounds(trial.start()) for trial in trials]
+            inside = self._sigmas([own[-1] for own in rounds], views) <= metrics.CHI_SQUARED_95
+            yield f"{label}: PaFF", self._row([own[-1].pose for own in rounds]) | {"coverage": 100 * inside.mean()}
+            if ablations and views in (2, 4):
+                yield from ((f"{label}: {name}", row) for name, row in self._baselines(trials, rounds))
+            if ablations and views == 4:
+                yield from ((f"{label}: {name}", row) for name, row in self._ablations(trials, rounds))
+
+    def _baselines(self, trials: list[Trial], rounds: list[list[Fused]]) -> Iterator[tuple[str, Row]]:
+        points, first = self._paff.points, self._first
+        fitter = KeypointFit(points, landmark_offsets(points, first.pose, first.crops, first.encoded.landmarks))
+        yield "keypoint fit", self._row([fitter(t.start().pose, t.scene.crops, t.scene.encoded.landmarks) for t in trials])
+        truth = points.positions(points.model.posed(self._truth))[:, : len(COCO)]
+        for name, found in (
+            ("PaFF, COCO keypoints", [own[-1].update.after.body.points for own in rounds]),
+            ("triangulation, COCO keypoints", [triangulate(t.scene.crops, t.scene.encoded.landmarks) for t in trials]),
+        ):
+            keypoints = np.array(found)[:, : len(COCO)]
+            yield name, metrics.point_metrics(keypoints, truth, keypoints[:, HIPS].mean(1), truth[:, HIPS].mean(1))
+
+    def _ablations(self, trials: list[Trial], rounds: list[list[Fused]]) -> Iterator[tuple[str, Row]]:
+        yield "0 rounds", self._row([trial.start().pose for trial in trials])
+        for count in range(1, ROUNDS):
+            yield f"{count} round{'s' * (count > 1)}", self._row([own[count - 1].pose for own in rounds])
+        variants: dict[str, Callable[[Trial], Pose]] = {
+            "Grid Init": Trial.grid_init,
+            "Pass New T": Trial.pass_new_t,
+            "no aligner": Trial.without_aligner,
+            "no solver": Trial.without_solver,
+            "sampled features zeroed": Trial.without_features,
+            "no calibration": Trial.uncalibrated,
+            "warm start": Trial.warm,
+        }
+        for name, variant in variants.items():
+            yield name, self._row([variant(trial) for trial in trials])
