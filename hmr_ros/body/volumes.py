@@ -12,8 +12,9 @@ _LIMBS = {("hip", "knee"): ["hip"], ("knee", "ankle"): ["knee"], ("ankle", "foot
           ("shoulder", "elbow"): ["shoulder"], ("elbow", "wrist"): ["elbow"], ("wrist", "hand"): ["wrist", "hand"]}  # fmt: skip
 # Each capsule's two joints, and the parts whose skin it holds.
 CAPSULES = {
-    ("pelvis", "spine2"): ["pelvis", "spine1", "spine2"],
-    ("left_collar", "right_collar"): ["spine3", "left_collar", "right_collar"],
+    ("pelvis", "spine2"): ["pelvis", "spine1"],
+    ("spine2", "neck"): ["spine2", "spine3"],
+    ("left_collar", "right_collar"): ["left_collar", "right_collar"],
     ("neck", "head"): ["neck", "head"],
 } | {
     (f"{side}_{a}", f"{side}_{b}"): [f"{side}_{part}" for part in parts]

@@ -120,7 +120,7 @@ class HmrNode(Node):
                     self.complain(f"{status.name} {status.message[:12]}", f"{status.name}: {status.message}")
             publisher.publish(message)
 
-        quiet_until = time.monotonic() + 3  # Discovery takes a moment.
+        quiet_until = time.monotonic() + 5  # Discovery takes a moment.
         self.create_timer(REPORT_S, publish, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def close(self) -> None:

@@ -46,7 +46,7 @@ def through_nodes(recording: Path, cameras: Sequence[str]) -> Iterator[Frame]:
     os.environ.update(LOOPBACK)
     # Topics of its own, so that a robot running on this machine is never shown these people.
     namespace = f"/hmr_demo_{os.getpid()}"
-    apart = ["-r", f"__ns:={namespace}", "--log-level", "warn"]
+    apart = ["-r", f"__ns:={namespace}", "--log-level", "error"]
     apart += [word for topic in ("tf", "tf_static", "diagnostics") for word in ("-r", f"/{topic}:={topic}")]
     given = {
         "temporal": {},

@@ -86,7 +86,7 @@ class Fusion:
             self._restart()
         before, self._stamp = self._stamp, stamp
         faults, calibrated = self._faults(views, before, reference), not self.settings.no_calibration
-        usable: Any = [view for view in views if not faults[view.camera.name]]
+        usable: Any = sorted((view for view in views if not faults[view.camera.name]), key=lambda view: view.camera.name)
         if not usable:
             return Frame(stamp, (), self._shot, tuple(CameraReport(*entry) for entry in faults.items()), calibrated)
         if not calibrated:

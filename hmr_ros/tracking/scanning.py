@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hmr_ros.body.landmarks import HIPS, SHOULDERS
 from hmr_ros.data.views import CHANGE, View
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
@@ -14,7 +15,8 @@ TILES_WHILE_EMPTY = 6  # In a frame, while nobody is tracked.
 TILES_PER_S = 30  # While something moves that no track explains,
 IDLE_TILES_PER_S = 3  # and while nothing does.
 MOST_TILES = 6
-MOVED = 0.01  # The share of a tile that must change.
+STIRRED = 0.002  # The share of an image that must change from one frame to the next.
+MOVED = 0.01  # The share of a tile whose change doubles its urgency.
 MEMORY_S = 0.41
 MARGIN = 0.12  # Round a tracked body, as a share of its height.
 
@@ -30,10 +32,15 @@ def box_of(camera: Camera, points: Array, margin: float) -> tuple[int, int, int,
     return int(left), int(top), int(right), int(bottom)
 
 
-def _turns(camera: Camera) -> set[int]:
-    """Upright as the image is, and as the world's z axis has it: either may be the wrong one."""
-    x, y = camera.T_camera_world[:2, 2]
-    return {0, round(np.arctan2(x, -y) / (np.pi / 2)) % 4 if np.hypot(x, y) > 0.5 else 0}
+def _tiles(view: View, bodies: Sequence[Array]) -> list[Tile]:
+    """Upright; whole in each quarter turn; and turned as the people in view are, for a camera on its side."""
+    turns = {0}
+    for points in bodies:
+        shoulders, hips = view.camera.project(np.array([points[SHOULDERS].mean(0), points[HIPS].mean(0)]))
+        if view.camera.lens.holds(shoulders) and np.isfinite(hips).all():
+            x, y = shoulders - hips
+            turns.add(round(np.arctan2(x, -y) / (np.pi / 2)) % 4)
+    return [tile for turn in range(4) for tile in tiles(view.image.size, turn)[: None if turn in turns else 1]]
 
 
 @dataclass
@@ -46,7 +53,7 @@ class _Watch:
 class Scanner:
     def __init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
-        self._credit, self._stamp = 0.0, -np.inf
+        self._credit, self._stamp, self._stirred_at = 0.0, -np.inf, -np.inf
 
     def choose(self, views: Sequence[View], bodies: Sequence[Array], stamp: float) -> list[tuple[int, Tile]]:
         """Views' indices and tiles. `bodies` are the tracked people's points. A new camera is scanned whole."""
@@ -55,7 +62,7 @@ class Scanner:
         for index, view in enumerate(views):
             watch, now = self._watches.get(view.camera.name), view.image.thumbnail
             if watch is None or watch.thumbnail.shape != now.shape:
-                every = [tile for turns in _turns(view.camera) for tile in tiles(view.image.size, turns)]
+                every = _tiles(view, bodies)
                 self._watches[view.camera.name] = _Watch(now, np.full(now.shape, -np.inf), dict.fromkeys(every, stamp))
                 chosen += [(index, tile) for tile in every]
                 continue
@@ -64,27 +71,29 @@ class Scanner:
                 left, top, right, bottom = (edge * len(now) // view.image.size[1] for edge in box_of(view.camera, points, MARGIN))
                 moved[top : bottom + 1, left : right + 1] = False
             watch.thumbnail, watch.moved_at[moved] = now, stamp
+            if np.count_nonzero(moved) > STIRRED * moved.size:
+                self._stirred_at = stamp
         if chosen:
             return chosen
 
-        ranked = sorted(self._urgencies(views, stamp), key=lambda entry: -entry[0])
-        rate = TILES_PER_S if any(entry[1] for entry in ranked) else IDLE_TILES_PER_S
-        self._credit = min(self._credit + rate * elapsed + 1e-3, MOST_TILES)
-        count = int(self._credit) if bodies else TILES_WHILE_EMPTY
+        self._credit += (TILES_PER_S if stamp - self._stirred_at < MEMORY_S else IDLE_TILES_PER_S) * elapsed + 1e-3
+        count = min(int(self._credit), MOST_TILES) if bodies else TILES_WHILE_EMPTY
         self._credit %= 1
-        for _, _, index, tile in ranked[:count]:
+        ranked = sorted(self._urgencies(views, bodies, stamp), key=lambda entry: -entry[0]) if count else []
+        for _, index, tile in ranked[:count]:
             self._watches[views[index].camera.name].scanned_at[tile] = stamp
             chosen.append((index, tile))
         return chosen
 
-    def _urgencies(self, views: Sequence[View], stamp: float) -> list[tuple[float, bool, int, Tile]]:
+    def _urgencies(self, views: Sequence[View], bodies: Sequence[Array], stamp: float) -> list[tuple[float, int, Tile]]:
         urgencies = []
         for index, view in enumerate(views):
             watch = self._watches[view.camera.name]
             recent, scale = watch.moved_at > stamp - MEMORY_S, len(watch.moved_at) / view.image.size[1]
-            for tile, scanned in watch.scanned_at.items():
+            for tile in _tiles(view, bodies):
+                waited = stamp - watch.scanned_at.setdefault(tile, stamp - 1)
                 x, y, half = tile.x * scale, tile.y * scale, tile.side * scale / 2
                 part = recent[max(int(y - half), 0) : int(y + half), max(int(x - half), 0) : int(x + half)]
                 share = np.count_nonzero(part) / (2 * half) ** 2
-                urgencies.append(((stamp - scanned) * (1 + min(share / MOVED, 10) ** 2), share > MOVED, index, tile))
+                urgencies.append((round(waited, 4) * (1 + min(share / MOVED, 10) ** 2), index, tile))
         return urgencies

@@ -1,0 +1,47 @@
+# ros2 launch hmr_ros hmr.launch.py params_file:=my_copy.yaml
+
+/**/fusion:
+  ros__parameters:
+    # The TF frame of the bodies. On a mobile robot, `odom`.
+    world_frame: "world"
+    # Anipose TOML, in place of CameraInfo and TF.
+    calibration: ""
+    # Ids are this and a number. Give each instance of the nodes its own.
+    id_prefix: "p"
+    # Image topics, or namespaces with one colour image topic under each.
+    cameras: ["/left", "/right"]
+    # Whether images are rectified. `auto`: if `rect` is in the topic. (auto, all, none)
+    rectified: "auto"
+    # Subscribe to images reliably. The drivers must publish so.
+    reliable_images: false
+    # `quorum` works with the cameras that delivered. The others, from message_filters, need them all. (quorum, approximate, exact)
+    sync: "quorum"
+    # Seconds that a frame waits for a camera. With `approximate`, the slop. (0.0 to 10.0)
+    sync_wait: 0.1
+    # Seconds that a frame waits for a moving camera's transform. (0.0 to 10.0)
+    tf_wait: 0.1
+    # An SMPL .pkl or .npz file, in place of the open body.
+    body_model: ""
+    # A folder from `hmr-ros train`, in place of the shipped weights.
+    weights: ""
+    # Where the networks run. (auto, cpu, cuda, tensorrt)
+    device: "auto"
+    # The most views encoded for a person in a frame. (1 to 64)
+    views: 4
+    # The most people followed at once. (1 to 32)
+    people: 20
+    # Ignore the cameras' poses. Bodies are then in the first camera's frame.
+    no_calibration: false
+
+/**/temporal:
+  ros__parameters:
+    # Ids are this and a number. Give each instance of the nodes its own.
+    id_prefix: "p"
+    # Publish each body's REP-155 frames.
+    publish_tf: true
+    # The frame of the point cloud. Default: that of the bodies.
+    cloud_frame: ""
+    # An SMPL .pkl or .npz file, in place of the open body.
+    body_model: ""
+    # Smoothing: `causal` uses earlier frames only, and `full`, for recordings, also looks ahead. (off, causal)
+    temporal: "causal"

@@ -1,0 +1,21 @@
+import pytest
+from hypothesis import settings
+
+from hmr_ros.body.files import load_body
+from support import scenes
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_body()
+
+
+@pytest.fixture(scope="session")
+def walk(tmp_path_factory):
+    """A recording of one person, as folders of PNG images."""
+    folder = tmp_path_factory.mktemp("walk")
+    scenes.write_recording(folder, scenes.RIG, scenes.walk_images())
+    return folder

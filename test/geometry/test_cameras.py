@@ -1,0 +1,27 @@
+import cv2
+import numpy as np
+import pytest
+
+from hmr_ros.geometry.cameras import Lens
+from hmr_ros.geometry.rotations import unit
+from support.scenes import RIG
+
+POINTS = np.random.default_rng(0).uniform((-1, -0.8, 2), (1, 0.8, 4), (50, 3))
+
+
+@pytest.mark.parametrize("lens", [camera.lens for camera in RIG[:3]], ids=lambda lens: lens.model)
+def test_each_distortion_model_agrees_with_opencv_and_inverts(lens):
+    project = cv2.fisheye.projectPoints if lens.model == "equidistant" else cv2.projectPoints
+    expected = project(POINTS[:, None], np.zeros(3), np.zeros(3), lens.matrix, lens.distortion)[0][:, 0]
+    assert np.allclose(lens.project(POINTS), expected, atol=1e-6)
+    assert np.allclose(lens.rays(expected), unit(POINTS), atol=1e-6)
+
+
+def test_points_behind_or_past_the_fold_of_a_lens_are_not_seen():
+    lens = Lens((640, 480), Lens.pinhole((640, 480), 500).matrix, np.array([-0.4, 0, 0, 0]))
+    assert np.isnan(lens.project(np.array([[0, 0, -1], [1.5, 0, 1]]))).all()
+
+
+def test_scaling_keeps_the_corners_of_the_image():
+    lens = RIG[0].lens
+    assert np.allclose(lens.scaled((320, 240)).project(POINTS) + 0.5, (lens.project(POINTS) + 0.5) / 2)

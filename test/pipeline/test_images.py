@@ -1,0 +1,147 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hmr_ros import HmrError, Image, Pipeline, Settings
+from hmr_ros.body.skeleton import JOINT
+from hmr_ros.geometry.rotations import exp, unit
+from hmr_ros.geometry.transforms import apply, rigid
+from hmr_ros.training.metrics import distances, procrustes
+from support import scenes, smpl
+from support.scenes import RATE, RIG, error_of, views, views_of, walk_images, walker
+
+EXACT_M = 0.04
+
+
+def run(images, rig=RIG, **settings):
+    frames = [views_of(frame, number / RATE, rig) for number, frame in enumerate(images)]
+    return list(Pipeline(Settings(**{"temporal": "off"} | settings)).run(frames))
+
+
+@pytest.fixture(scope="module")
+def walked():
+    return run(walk_images())
+
+
+def test_a_person_is_found_in_the_first_frame_and_followed(walked):
+    for number, frame in enumerate(walked):
+        (body,) = frame.bodies
+        assert (body.id, body.predicted) == ("p1", False)
+        assert error_of(body.joints, walker(number)) < EXACT_M
+    assert walked[-1].bodies[0].cameras == ("a", "b", "c", "d")
+
+
+def test_the_same_input_gives_the_same_output(walked):
+    assert np.array_equal(run(walk_images()[:4])[-1].bodies[0].joints, walked[3].bodies[0].joints)
+
+
+def test_the_order_of_the_cameras_and_the_world_frame_change_nothing(walked):
+    T = rigid(exp(np.array([1.1, -0.4, 2.0])), np.array([30, -12, 4]))
+    frames = run([images[::-1] for images in walk_images()], [scenes.moved(camera, T) for camera in RIG[::-1]])
+    for frame, expected in zip(frames, walked, strict=True):
+        assert distances(frame.bodies[0].joints, apply(T, expected.bodies[0].joints)).max() < 1e-3
+
+
+def test_one_camera_gives_a_metric_body_that_is_unsure_along_the_ray(walked):
+    (body,) = run([images[:1] for images in walk_images()[:3]], RIG[:1])[-1].bodies
+    variances, axes = np.linalg.eigh(body.covariance[0])
+    assert abs(axes[:, -1] @ unit(body.joints[0] - RIG[0].centre)) > 0.98
+    assert variances[-1] > 10 * max(variances[-2], np.linalg.eigvalsh(walked[2].bodies[0].covariance[0])[-1])
+    assert np.linalg.norm(body.joints[0] - walker(2).position) < min(0.4, 3 * np.sqrt(variances[-1]))
+
+
+def test_the_covariance_grows_for_parallel_views_and_for_hidden_legs():
+    def sigma(rig, joint, cover=False):
+        images = [scenes.photograph(camera, {0: walker(0)}) for camera in rig]
+        for image in images * cover:
+            image[270:] = 90
+        return np.sqrt(np.linalg.eigvalsh(run([images], rig)[0].bodies[0].covariance[JOINT[joint]])[-1])
+
+    apart, together = ([RIG[0], scenes.camera("e", centre)] for centre in ((3, -1, 1.5), (0.7, -3.2, 1.5)))
+    assert sigma(together, "pelvis") > 2 * sigma(apart, "pelvis")
+    assert sigma(apart, "left_ankle", cover=True) > 2 * sigma(apart, "left_ankle")
+
+
+def test_without_calibration_the_body_is_in_the_first_cameras_frame():
+    unplaced = [camera.at_origin for camera in RIG[:3]]
+    frame = run([images[:3] for images in walk_images()[:4]], unplaced, no_calibration=True)[-1]
+    (body,), truth = frame.bodies, apply(RIG[0].T_camera_world, scenes.joints_of(walker(3)))
+    assert (frame.calibrated, body.cameras) == (False, ("a", "b", "c"))
+    assert distances(procrustes(body.joints, truth), truth).mean() < EXACT_M
+    assert distances(body.joints, truth).mean() < 0.4
+
+
+def test_the_users_smpl_serves_with_the_same_weights(tmp_path, walked):
+    smpl.write_pickle(tmp_path / "SMPL.pkl", smpl.official_arrays())
+    (body,) = run(walk_images()[:2], body_model=tmp_path / "SMPL.pkl")[-1].bodies
+    assert distances(body.keypoints, walked[1].bodies[0].keypoints).mean() < 0.015
+
+
+def test_fewer_views_take_turns():
+    frames = run(walk_images()[:6], views=2)
+    assert {len(frame.bodies[0].cameras) for frame in frames} == {2}
+    assert {name for frame in frames for name in frame.bodies[0].cameras} == set("abcd")
+
+
+def test_an_empty_room_gives_nobody_and_a_newcomer_is_found_and_dropped():
+    pipeline, empty = Pipeline(), [scenes.photograph(camera, {}) for camera in RIG]
+    images = [empty] * 2 + walk_images()[:6] + [empty] * 10
+    frames = [pipeline.step(views_of(frame, number / 10)) for number, frame in enumerate(images)]
+    states = "".join("-" if not frame.bodies else "p" if frame.bodies[0].predicted else "s" for frame in frames)
+    assert states[:2] + states[6:] == "--sspppp------"
+    assert not any(frame.blind for frame in frames)
+
+
+def test_a_bystander_who_walks_in_front_gets_an_id_of_their_own():
+    pipeline, rig = Pipeline(), RIG[:3]
+    for step in range(14):
+        people = {0: scenes.pose_at(step / 10)} | ({1: scenes.pose_at(step / 10, (0.14 * step - 1.1, -0.7), 1.5)} if step else {})
+        bodies = {body.id: body for body in pipeline.step(views(people, step / 10, rig)).bodies}
+        assert error_of(bodies["p1"].joints, people[0]) < 0.08
+        if step > 5:
+            assert sorted(bodies) == ["p1", "p2"]
+            assert error_of(bodies["p2"].joints, people[1]) < 0.1
+
+
+def test_a_black_and_a_frozen_camera_are_set_aside():
+    frames = run([[a, b, walk_images()[0][2], 0 * d] for a, b, _, d in walk_images()])
+    assert [report.fault for report in frames[-1].cameras] == ["", "", "frozen", "black"]
+    assert [(body.id, body.cameras) for body in frames[-1].bodies] == [("p1", ("a", "b"))]
+    assert run([[0 * image for image in walk_images()[0]]])[0].blind
+
+
+def test_each_views_own_time_is_allowed_for():
+    def pose(seconds):
+        return scenes.pose_at(0, (1.5 * seconds - 0.6, 0), 1.5)
+
+    pipeline = Pipeline(Settings(temporal="off"))
+    for now in np.arange(8) / 10:
+        frame = pipeline.step([views({0: pose(now - lag)}, now - lag, [c])[0] for c, lag in zip(RIG, (0.07, 0, 0.07), strict=False)])
+    assert error_of(frame.bodies[0].joints, pose(now)) < EXACT_M
+
+
+def test_time_that_jumps_back_starts_afresh_as_stills_do():
+    pipeline = Pipeline()
+    jumped = [pipeline.step(views_of(walk_images()[number], stamp)) for number, stamp in ((9, 5.0), (0, 1.0))][-1]
+    still = run([walk_images()[9], walk_images()[0]], stills=True)[-1]
+    assert jumped.shot == still.shot == 1
+    assert np.allclose(jumped.bodies[0].joints, still.bodies[0].joints, atol=0.01)
+
+
+def test_views_that_do_not_fit_are_refused():
+    pipeline, (view, *_) = Pipeline(), views_of(walk_images()[0], 0)
+    for wrong in ([], [view, view], [replace(view, stamp=np.nan)], [replace(view, image=Image.packed(walk_images()[0][1]))]):
+        with pytest.raises(HmrError):
+            pipeline.step(wrong)
+
+
+def test_inference_imports_neither_torch_nor_ros(walk):
+    code = (
+        "import sys, hmr_ros\n"
+        f"assert next(hmr_ros.Pipeline().run(hmr_ros.Recording({str(walk)!r}))).bodies\n"
+        "assert not {'torch', 'rclpy', 'onnx', 'scipy'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,53 @@
+"""A stand-in for the licensed SMPL files: another mesh and skeleton, with pose blend shapes, in their layout."""
+
+import pickle
+import sys
+import types
+from unittest import mock
+
+import numpy as np
+from scipy import sparse
+
+from hmr_ros.body.attachment import attach, vertex_areas
+from hmr_ros.data.assets import OPEN_BODY
+
+
+def official_arrays():
+    stored, rng = dict(np.load(OPEN_BODY)), np.random.default_rng(0)
+    order = rng.permutation(len(stored["v_template"]))
+    template = stored["v_template"][order].astype(float) * 1.02
+    faces, regressor = np.argsort(order)[stored["f"]], stored["J_regressor"][:, order].astype(float)
+    for hip, side in ((1, 1), (2, -1)):  # SMPL's hips lie lower and closer together.
+        regressor[hip] = attach(np.array([0.069 * side, -0.314, 0.022]), template, vertex_areas(template, faces))
+    mixing = np.linalg.qr(rng.normal(size=(10, 10)))[0]
+    return {
+        "v_template": template,
+        "shapedirs": np.dstack([stored["shapedirs"][order] @ mixing, np.ones((len(order), 3, 6))]),
+        "posedirs": (np.sin(9 * template)[..., None] * rng.normal(0, 1e-3, 207)).astype("f4"),
+        "J_regressor": regressor,
+        "weights": stored["weights"][order].astype(float),
+        "kintree_table": stored["kintree_table"].astype("u4"),
+        "f": faces.astype("u4"),
+    }
+
+
+def write_pickle(path, arrays):
+    """With chumpy's arrays and a sparse regressor, in Python 2's protocol."""
+    module = types.ModuleType("chumpy.ch")
+    module.Ch = type("Ch", (), {"__module__": "chumpy.ch"})
+    shapes = module.Ch()
+    vars(shapes).update(x=arrays["shapedirs"], _dirty_vars=set(), _itr=None)
+    content = arrays | {"shapedirs": shapes, "J_regressor": sparse.csc_matrix(arrays["J_regressor"]), "bs_style": "lbs"}
+    with mock.patch.dict(sys.modules, {"chumpy": module, "chumpy.ch": module}):
+        path.write_bytes(pickle.dumps(content, 2))
+
+
+def smplx_output(arrays, parameters):
+    import smplx
+    import torch
+
+    oracle = smplx.SMPL("", data_struct=smplx.utils.Struct(**arrays), num_betas=10)
+    names = ("global_orient", "body_pose", "betas", "transl")
+    with torch.no_grad():
+        output = oracle(**{name: torch.tensor(parameters[name], dtype=torch.float32) for name in names})
+    return output.joints[:, :24].numpy(), output.vertices.numpy()
