@@ -20,7 +20,15 @@ __all__ = [
     "Body", "Frame", "HmrError", "Image", "KeypointView", "Pipeline", "Recording", "Settings", "View", "fitted",
     "load_rig",
 ]  # fmt: skip
-_HOMES = ("data.errors", "data.settings", "data.bodies", "data.views", "rig.calibration", "recordings.recording", "pipeline.joined")
+_HOMES = (
+    "data.errors",
+    "data.settings",
+    "data.bodies",
+    "data.views",
+    "rig.calibration",
+    "recordings.recording",
+    "pipeline.joined",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -147,9 +147,7 @@ def main() -> None:
     model = anny.Anny(topology=topology, local_changes="default", skinning_method="lbs")
     bones = list(model.bone_labels)
     places, skin = bone_tables(bones)
-    weights = np.einsum(
-        "vk,vkj->vj", model.vertex_bone_weights.numpy(), skin[model.vertex_bone_indices.numpy()]
-    )
+    weights = np.einsum("vk,vkj->vj", model.vertex_bone_weights.numpy(), skin[model.vertex_bone_indices.numpy()])
     people, heads = sample_people(model, np.random.default_rng(0))
     mean_heads = dict(zip(bones, heads.mean(0), strict=True))
     knuckles = {

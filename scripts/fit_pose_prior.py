@@ -1,6 +1,6 @@
 """Fit the pose prior, a mixture of Gaussians, to the training postures.
 
-    PYTHONPATH=. python scripts/fit_pose_prior.py MOTIONS
+PYTHONPATH=. python scripts/fit_pose_prior.py MOTIONS
 """
 
 import sys

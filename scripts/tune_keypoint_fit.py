@@ -1,6 +1,6 @@
 """Search the keypoint fit's settings on a shard of training scenes, with four views and with two.
 
-    PYTHONPATH=. python scripts/tune_keypoint_fit.py SHARD.npz
+PYTHONPATH=. python scripts/tune_keypoint_fit.py SHARD.npz
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Write config/hmr.yaml and docs/parameters.md from the settings in the code.
 
-    PYTHONPATH=. python scripts/write_parameters.py
+PYTHONPATH=. python scripts/write_parameters.py
 """
 
 import json

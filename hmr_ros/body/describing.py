@@ -1,5 +1,6 @@
 """Turns a pose into the `Body` that users get."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from hmr_ros.body.points import Points
 from hmr_ros.body.pose import Pose
 from hmr_ros.data.bodies import Body
 from hmr_ros.geometry import Array
+from hmr_ros.geometry.transforms import rotate
 
 
 class Describer:
@@ -17,20 +19,37 @@ class Describer:
         self.model, self.joints = model, Points.joints(model)
         self._keypoints = sampled_points(model)[: len(COCO)]
 
-    def body(self, id: str, pose: Pose, velocity: Array) -> tuple[Body, Array]:
-        """With no covariance, confidence or cameras yet. Also gives the joints' Jacobian."""
-        posed = self.model.posed(pose)
-        joints, jacobian = self.joints.linearised(posed)
-        global_orient, body_pose, transl = self.model.to_smpl(pose)
-        velocities = jacobian[..., : len(velocity)] @ velocity
-        unknown = np.zeros((len(joints), 3, 3))
-        keypoints = self._keypoints.positions(posed)
-        return Body(id, global_orient, body_pose, pose.betas, transl, joints, keypoints, unknown, velocities, 0, ()), jacobian
+    def bodies(self, ids: Sequence[str], poses: Pose, velocities: Array) -> tuple[list[Body], Array]:
+        """With no covariance, confidence or cameras yet. Also gives the joints' Jacobians."""
+        posed = self.model.posed(poses)
+        joints, jacobians = self.joints.linearised(posed)
+        global_orient, body_pose, transl = self.model.to_smpl(poses)
+        speeds = rotate(jacobians[..., : velocities.shape[1]], velocities[:, None])
+        unknown = np.zeros((*joints.shape, 3))
+        rows = zip(
+            ids,
+            global_orient,
+            body_pose,
+            poses.betas,
+            transl,
+            joints,
+            self._keypoints.positions(posed),
+            unknown,
+            speeds,
+            strict=True,
+        )
+        return [Body(*row, 0, ()) for row in rows], jacobians
 
-    def moved(self, body: Body, pose: Pose, velocity: Array) -> Body:
-        """The same person in another pose, without the evidence."""
-        moved, _ = self.body(body.id, pose, velocity)
-        return replace(moved, covariance=body.covariance, confidence=body.confidence, cameras=body.cameras, placements=body.placements)
-
-    def pose(self, body: Body) -> Pose:
-        return self.model.from_smpl(body.global_orient, body.body_pose, body.betas, body.transl)
+    def moved(self, bodies: Sequence[Body], poses: Pose, velocities: Array) -> list[Body]:
+        """The same people in other poses, without the evidence."""
+        moved, _ = self.bodies([body.id for body in bodies], poses, velocities)
+        return [
+            replace(
+                new,
+                covariance=old.covariance,
+                confidence=old.confidence,
+                cameras=old.cameras,
+                placements=old.placements,
+            )
+            for new, old in zip(moved, bodies, strict=True)
+        ]

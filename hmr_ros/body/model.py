@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from hmr_ros.body.pose import Pose
-from hmr_ros.body.skeleton import GENERATIONS, JOINTS, MOVES, MOVING, PARENTS
+from hmr_ros.body.skeleton import JOINTS, MOVES, MOVING, PARENTS
+from hmr_ros.data.bodies import Body
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import exp, log
 from hmr_ros.geometry.transforms import rotate
@@ -55,8 +56,8 @@ class BodyModel:
         local[..., 1 : MOVING + 1, :, :] = exp(pose.angles.reshape(*batch, MOVING, 3))
         local[..., MOVING + 1 :, :, :] = np.eye(3)
         rotations = local.copy()
-        for joints in GENERATIONS:
-            rotations[..., joints, :, :] = rotations[..., PARENTS[joints], :, :] @ local[..., joints, :, :]
+        for joint, parent in enumerate(PARENTS[1:].tolist(), 1):
+            np.matmul(rotations[..., parent, :, :], local[..., joint, :, :], out=rotations[..., joint, :, :])
         bones = rotate(rotations[..., PARENTS, :, :], shaped(self.bone_shapes, pose.betas))
         return Posed(pose, local, rotations, pose.position[..., None, :] + MOVES.T @ bones)
 
@@ -80,6 +81,9 @@ class BodyModel:
         hands = np.zeros((*pose.angles.shape[:-1], 3 * (JOINTS - 1 - MOVING)))
         transl = pose.position - shaped(self.joint_shapes[0], pose.betas)
         return log(pose.rotation), np.concatenate([pose.angles, hands], -1), transl
+
+    def pose_of(self, body: Body) -> Pose:
+        return self.from_smpl(body.global_orient, body.body_pose, body.betas, body.transl)
 
     def from_smpl(self, global_orient: Array, body_pose: Array, betas: Array, transl: Array) -> Pose:
         position = transl + shaped(self.joint_shapes[0], betas)

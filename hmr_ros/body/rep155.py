@@ -42,7 +42,9 @@ def _turn(axis: Array, start: Array, end: Array) -> float:
     return float(np.arctan2(axis @ np.cross(start, end), start @ end - (axis @ start) * (axis @ end)))
 
 
-def _ball(parent: Link, names: list[str], joints: list[str], axes: list[Array], rotation: Array, place: Array) -> list[Link]:
+def _ball(
+    parent: Link, names: list[str], joints: list[str], axes: list[Array], rotation: Array, place: Array
+) -> list[Link]:
     """Three hinges at one place that together turn to `rotation`."""
     first, second, third = axes
     local = parent.T_world_link[:3, :3].T @ rotation
@@ -76,7 +78,9 @@ def _limb(posed: Posed, parent: Link, side: str, parts: tuple[str, str, str]) ->
 def links(posed: Posed) -> list[Link]:
     """Parents before their children."""
     pelvis, chest, head = posed.rotations[[JOINT["pelvis"], JOINT["spine3"], JOINT["head"]]] @ R_SMPL_ROS
-    hips, shoulders = (posed.joints[[JOINT[f"left_{part}"], JOINT[f"right_{part}"]]].mean(0) for part in ("hip", "shoulder"))
+    hips, shoulders = (
+        posed.joints[[JOINT[f"left_{part}"], JOINT[f"right_{part}"]]].mean(0) for part in ("hip", "shoulder")
+    )
     body = Link("body", "", rigid(pelvis, hips))
     bow = _turn(Y, Z, pelvis.T @ (shoulders - hips))
     waist = Link("waist", "body", rigid(pelvis @ exp(bow * Y), hips), axis=Y, angle=bow)
@@ -85,7 +89,9 @@ def links(posed: Posed) -> list[Link]:
     found = [body, waist, torso, *_ball(torso, stages, stages, [X, Z, -Y], head, neck)]
     found.append(Link("head", "p_head", rigid(head, neck + head @ HEAD_M)))
     for side in ("left", "right"):
-        found += _limb(posed, torso, side, ("shoulder", "elbow", "wrist")) + _limb(posed, body, side, ("hip", "knee", "ankle"))
+        found += _limb(posed, torso, side, ("shoulder", "elbow", "wrist")) + _limb(
+            posed, body, side, ("hip", "knee", "ankle")
+        )
     return found
 
 
@@ -112,7 +118,9 @@ def urdf(chain: list[Link], id: str) -> str:
     shape("head", "sphere", 0 * Z, radius=HEAD_RADIUS_M)
     for link, T in list(zip(chain, in_parents(chain), strict=True))[1:]:
         offset = T[:3, 3]
-        joint = SubElement(robot, "joint", name=f"{link.joint or link.name}_{id}", type="fixed" if link.axis is None else "revolute")
+        joint = SubElement(
+            robot, "joint", name=f"{link.joint or link.name}_{id}", type="fixed" if link.axis is None else "revolute"
+        )
         SubElement(joint, "parent", link=f"{link.parent}_{id}")
         SubElement(joint, "child", link=f"{link.name}_{id}")
         SubElement(joint, "origin", xyz=numbers(offset))

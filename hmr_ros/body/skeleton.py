@@ -28,6 +28,3 @@ MIRRORED = np.array([JOINT[other_side(name)] for name in JOINT_NAMES])
 MOVES = np.eye(JOINTS)
 for _joint in range(1, JOINTS):
     MOVES[:, _joint] += MOVES[:, PARENTS[_joint]]
-
-# The joints at each depth below the pelvis, which can be posed together.
-GENERATIONS = [np.flatnonzero(MOVES.sum(0) == depth) for depth in range(2, int(MOVES.sum(0).max()) + 1)]

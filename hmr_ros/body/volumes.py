@@ -31,7 +31,7 @@ def capsules(mesh: BodyModel, body: Body) -> tuple[Array, Array]:
     ends = body.joints[ENDS]
     ends[OUTERMOST, 1] += 0.8 * (ends[:, 1] - ends[:, 0])[OUTERMOST]  # These reach on past their last joint.
     holders = HOLDER[mesh.weights.argmax(1)]
-    vertices = mesh.vertices(mesh.from_smpl(body.global_orient, body.body_pose, body.betas, body.transl))
+    vertices = mesh.vertices(mesh.pose_of(body))
     offsets, spans = vertices - ends[holders, 0], (ends[:, 1] - ends[:, 0])[holders]
     along = ((offsets * spans).sum(1) / (spans * spans).sum(1)).clip(0, 1)
     radii = np.zeros(len(ends))

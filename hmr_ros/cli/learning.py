@@ -43,7 +43,9 @@ def synth(options: Namespace) -> None:
     pool = ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"))
     try:
         scenes = options.scenes or recipe.SCENES_PER_SHARD
-        jobs = [pool.submit(write_shard, sources, number, scenes, options.out / f"{number:05}.npz") for number in missing]
+        jobs = [
+            pool.submit(write_shard, sources, number, scenes, options.out / f"{number:05}.npz") for number in missing
+        ]
         with progress() as bar:
             for job in bar.track(as_completed(jobs), len(jobs), description="Rendering shards"):
                 job.result()
@@ -84,7 +86,11 @@ def train(options: Namespace) -> None:
 
 def evaluate(options: Namespace) -> None:
     if options.reference:
-        rows = {"result": compare(load_body(options.body_model), read_arrays(options.subject), read_arrays(options.reference))}
+        rows = {
+            "result": compare(
+                load_body(options.body_model), read_arrays(options.subject), read_arrays(options.reference)
+            )
+        }
     else:
         data = _dataset(options.subject, options.body_model)
         if data.model.name != load_body(options.body_model).name:
@@ -93,7 +99,12 @@ def evaluate(options: Namespace) -> None:
         with progress() as bar, one_blas_thread():
             rows = dict(bar.track(evaluation.rows(options.ablations), description="Measuring"))
     if options.json:
-        print(json.dumps({name: {key: round(float(value), 2) for key, value in row.items()} for name, row in rows.items()}, indent=2))
+        print(
+            json.dumps(
+                {name: {key: round(float(value), 2) for key, value in row.items()} for name, row in rows.items()},
+                indent=2,
+            )
+        )
         return
     columns = [key for key in COLUMNS if any(key in row for row in rows.values())]
     table = Table("", *(COLUMNS[key] for key in columns), box=None, caption="Millimetres, degrees and percent.")

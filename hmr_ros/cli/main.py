@@ -46,7 +46,9 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, handler: str, summary: str, example: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary, epilog=f"Example: hmr-ros {name} {example}")
+        added = commands.add_parser(
+            name, help=summary, description=summary, epilog=f"Example: hmr-ros {name} {example}"
+        )
         added.set_defaults(handler=handler)
         return added
 
@@ -57,9 +59,13 @@ def parser() -> argparse.ArgumentParser:
     run = command("run", "running:run", "Recover the bodies in a recording.", "recording/ --out result --overlay")
     run.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="A recording's folder, or its videos.")
     run.add_argument("--out", type=Path, required=True, metavar="DIR", help="For bodies.npz and summary.json.")
-    run.add_argument("--calibration", type=Path, metavar="FILE", help="Anipose TOML. Default: the one beside the videos.")
+    run.add_argument(
+        "--calibration", type=Path, metavar="FILE", help="Anipose TOML. Default: the one beside the videos."
+    )
     run.add_argument("--cameras", type=_names, default=[], metavar="A,B", help="Use only these.")
-    run.add_argument("--rate", type=float, default=30, metavar="HZ", help="Of folders of images or keypoints. Default: 30.")
+    run.add_argument(
+        "--rate", type=float, default=30, metavar="HZ", help="Of folders of images or keypoints. Default: 30."
+    )
     run.add_argument("--overlay", action="store_true", help="Also write overlay.mp4.")
     _add_settings(run, temporal="full")
 
@@ -67,10 +73,14 @@ def parser() -> argparse.ArgumentParser:
     models.add_argument("--demo", action="store_true", help="The demo's footage too.")
     models.add_argument("--body", action="store_true", help="Only print the path of the open body's file.")
 
-    synth = command("synth", "learning:synth", "Render and encode training data.", "cmu/ --garments makehuman/ --out shards")
+    synth = command(
+        "synth", "learning:synth", "Render and encode training data.", "cmu/ --garments makehuman/ --out shards"
+    )
     synth.add_argument("motions", type=Path, metavar="DIR", help="CMU's ASF/AMC or AMASS .npz, at any depth.")
     synth.add_argument("--out", type=Path, required=True, metavar="DIR", help="Shards already there are kept.")
-    synth.add_argument("--garments", type=Path, metavar="DIR", help="MakeHuman's clothes and hair. Default: painted on.")
+    synth.add_argument(
+        "--garments", type=Path, metavar="DIR", help="MakeHuman's clothes and hair. Default: painted on."
+    )
     synth.add_argument("--backgrounds", type=Path, nargs="+", metavar="DIR", help="Of .jpg files. Default: Debian's.")
     synth.add_argument("--test", action="store_true", help="Use only what training never sees.")
     synth.add_argument("--shards", type=_count, metavar="N", help="Default: the recipe's.")

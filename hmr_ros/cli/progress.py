@@ -5,4 +5,6 @@ from rich.progress import MofNCompleteColumn, Progress
 
 
 def progress() -> Progress:
-    return Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), refresh_per_second=2)
+    return Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), refresh_per_second=2
+    )

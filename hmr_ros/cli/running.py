@@ -34,7 +34,12 @@ WORLD = "world"
 
 
 def _write(
-    frames: Iterable[Frame], recording: Recording, model: BodyModel, out: Path, overlay: bool, facts: Iterator[dict[str, Any]]
+    frames: Iterable[Frame],
+    recording: Recording,
+    model: BodyModel,
+    out: Path,
+    overlay: bool,
+    facts: Iterator[dict[str, Any]],
 ) -> None:
     """`facts` gives what else the summary says, once the frames are done."""
     table, started, faults, frame_id = Table(), time.perf_counter(), Counter[str](), WORLD
@@ -58,7 +63,9 @@ def _write(
         (folder / SUMMARY_FILE).write_text(json.dumps(summary, indent=2) + "\n")
     for fault, count in faults.items():
         print(f"In {count} frames {fault}.")
-    print(f"{len(people)} {'person' if len(people) == 1 else 'people'} in {table.frames} frames, in the frame `{frame_id}`: {out / BODIES_FILE}")
+    print(
+        f"{len(people)} {'person' if len(people) == 1 else 'people'} in {table.frames} frames, in the frame `{frame_id}`: {out / BODIES_FILE}"
+    )
     if overlay:
         print(f"The overlay is {(out / RESULT_VIDEO).resolve()}")
 
@@ -96,7 +103,9 @@ def demo(options: Namespace) -> None:
     except ImportError as error:
         if (ros_env := Path(sys.executable).with_name("ros-env")).exists() and "HMR_ROS_ENV" not in os.environ:
             os.execv(ros_env, [ros_env, sys.executable, "-m", "hmr_ros", "demo", "--ros", "--out", options.out])
-        raise HmrError(f"--ros needs ROS 2 and our messages ({error}). Run `make demo`, or source the colcon install.") from error
+        raise HmrError(
+            f"--ros needs ROS 2 and our messages ({error}). Run `make demo`, or source the colcon install."
+        ) from error
     pretrained_files()
     recording = Recording(folder := demo_folder())
     facts = iter([{"through": "the player, fusion and temporal nodes"}])

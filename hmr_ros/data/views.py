@@ -68,11 +68,11 @@ class Image:
 
 
 def _from_yuv(full_range: bool, bt709: bool) -> Array:
-        red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)
-        luma = np.array([red, 1 - red - blue, blue])
-        encode = np.array([luma, (np.eye(3)[2] - luma) / (2 - 2 * blue), (np.eye(3)[0] - luma) / (2 - 2 * red)])
-        decode = np.linalg.inv(encode) * (1 if full_range else 255 / np.array([219, 224, 224]))
-        return np.c_[decode, -decode @ [0 if full_range else 16, 128, 128]]
+    red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)
+    luma = np.array([red, 1 - red - blue, blue])
+    encode = np.array([luma, (np.eye(3)[2] - luma) / (2 - 2 * blue), (np.eye(3)[0] - luma) / (2 - 2 * red)])
+    decode = np.linalg.inv(encode) * (1 if full_range else 255 / np.array([219, 224, 224]))
+    return np.c_[decode, -decode @ [0 if full_range else 16, 128, 128]]
 
 
 @dataclass(frozen=True, eq=False)

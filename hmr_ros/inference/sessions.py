@@ -30,7 +30,9 @@ class Session:
         engines = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache_folder() / "tensorrt")}
         fallbacks = list(PROVIDERS)[list(PROVIDERS).index(wanted) :]
         providers = [(PROVIDERS[name], engines if name == "tensorrt" else {}) for name in fallbacks]
-        self._session = onnxruntime.InferenceSession(graph if isinstance(graph, bytes) else str(graph), options, providers)
+        self._session = onnxruntime.InferenceSession(
+            graph if isinstance(graph, bytes) else str(graph), options, providers
+        )
         # A provider whose libraries do not load is dropped with no more than a log line.
         self.device = next(name for name in fallbacks if PROVIDERS[name] in self._session.get_providers())
         if device not in ("auto", self.device):

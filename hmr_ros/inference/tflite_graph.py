@@ -135,7 +135,9 @@ class Graph:
             case "DEPTH_TO_SPACE":
                 return self.add("DepthToSpace", source, blocksize=int(shape[1] // self._shape(inputs[0])[1]))
             case "RESHAPE":
-                return self.add("Reshape", self.add("Transpose", source, perm=[0, 2, 3, 1]), np.array([0, *shape[1:]], "i8"))
+                return self.add(
+                    "Reshape", self.add("Transpose", source, perm=[0, 2, 3, 1]), np.array([0, *shape[1:]], "i8")
+                )
             case "CONCATENATION":
                 axis = _options(operator, tflite.ConcatenationOptions).Axis()
                 return self.add("Concat", *map(self.tensor, inputs), axis=axis)

@@ -67,11 +67,15 @@ class HmrNode(Node):
         try:
             value = self.declare_parameter(name, start, descriptor).value
         except ParameterException as error:
-            raise HmrError(f"`{name}` is out of range. Choose from {rules['span'][0]} to {rules['span'][1]}.") from error
+            raise HmrError(
+                f"`{name}` is out of range. Choose from {rules['span'][0]} to {rules['span'][1]}."
+            ) from error
         if value is False and "off" in rules.get("choices", ()):
             return "off"
         if isinstance(default, tuple) and isinstance(value, str | list):
-            return tuple(part.strip() for part in map(str, value.split(",") if isinstance(value, str) else value) if part.strip())
+            return tuple(
+                part.strip() for part in map(str, value.split(",") if isinstance(value, str) else value) if part.strip()
+            )
         if type(value) is not type(start) and (type(value), type(start)) != (int, float):
             raise HmrError(f"`{name}` is {value!r}. Give a value like its default, {start!r}.")
         return value
@@ -114,7 +118,9 @@ class HmrNode(Node):
                 values = [KeyValue(key=key, value=str(value)) for key, value in status.values.items()]
                 name = f"{self.get_fully_qualified_name()[1:]}: {status.name}"
                 message.status.append(
-                    DiagnosticStatus(level=status.level, name=name, message=status.message, hardware_id=status.name, values=values)
+                    DiagnosticStatus(
+                        level=status.level, name=name, message=status.message, hardware_id=status.name, values=values
+                    )
                 )
                 if status.level != OK and time.monotonic() > quiet_until:
                     self.complain(f"{status.name} {status.message[:12]}", f"{status.name}: {status.message}")

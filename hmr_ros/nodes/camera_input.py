@@ -37,9 +37,15 @@ def _remedy() -> str:
 def calibrated_as(rig: Mapping[str, Camera], camera: str) -> Camera:
     """The file's camera whose name is a part of the topic's."""
     parts = camera.casefold().strip("/").split("/")
-    matches = [found for name, found in rig.items() if {topic_name(name).casefold(), name.casefold().strip("/")} & {*parts, "/".join(parts)}]
+    matches = [
+        found
+        for name, found in rig.items()
+        if {topic_name(name).casefold(), name.casefold().strip("/")} & {*parts, "/".join(parts)}
+    ]
     if len(matches) != 1:
-        raise HmrError(f"The calibration's cameras are {', '.join(rig)}. Exactly one of those must be a part of {camera}.")
+        raise HmrError(
+            f"The calibration's cameras are {', '.join(rig)}. Exactly one of those must be a part of {camera}."
+        )
     return matches[0]
 
 
@@ -72,9 +78,13 @@ class CameraInput:
         # Drivers send CameraInfo with each image or once, latched. No one subscription hears both.
         for qos in (qos_profile_sensor_data, LATCHED):
             quiet = events.SubscriptionEventCallbacks(use_default_callbacks=False)
-            self._node.create_subscription(CameraInfo, info_topic(self.topic), self._on_info, qos, event_callbacks=quiet)
+            self._node.create_subscription(
+                CameraInfo, info_topic(self.topic), self._on_info, qos, event_callbacks=quiet
+            )
         receive = partial(self._on_image, kind is CompressedImage)
-        self._node.create_subscription(kind, self.topic, receive, QoSProfile(depth=2, reliability=reliability), raw=True)
+        self._node.create_subscription(
+            kind, self.topic, receive, QoSProfile(depth=2, reliability=reliability), raw=True
+        )
 
     def _on_info(self, info: CameraInfo) -> None:
         self._info, self._info_at = info, time.monotonic()
@@ -109,7 +119,16 @@ class CameraInput:
             raise HmrError(f"waiting for CameraInfo on {info_topic(self.topic)}")
         else:
             numbers: Array = np.concatenate([info.k, info.d, info.r, info.p])
-            key = image.size, numbers.tobytes(), info.width, info.height, info.roi, info.binning_x, info.binning_y, info.distortion_model
+            key = (
+                image.size,
+                numbers.tobytes(),
+                info.width,
+                info.height,
+                info.roi,
+                info.binning_x,
+                info.binning_y,
+                info.distortion_model,
+            )
         if self._placed is None or self._placed[0] != key:
             self._placed = key, fitted(self._unfitted(info if key != image.size else None, image), image.size)
         return self._placed[1]
@@ -120,6 +139,9 @@ class CameraInput:
         if info is None:
             return Camera(self.name, Lens.assumed(image.size), np.eye(4))
         try:
-            return Camera(self.name, *lens_of(info, {"all": True, "none": False}.get(self._settings.rectified, "rect" in self.topic)))
+            return Camera(
+                self.name,
+                *lens_of(info, {"all": True, "none": False}.get(self._settings.rectified, "rect" in self.topic)),
+            )
         except HmrError as error:
             raise HmrError(f"cannot use {info_topic(self.topic)}: {error}") from error

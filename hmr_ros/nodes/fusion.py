@@ -42,10 +42,13 @@ class FusionNode(HmrNode):
         self._uncalibrated = self._fusion.settings.no_calibration
         rig = load_rig(own.calibration, poses=not self._uncalibrated) if own.calibration else {}
         self._cameras = {
-            name: CameraInput(self, name, own, calibrated_as(rig, name) if rig else None, self._queue) for name in own.cameras
+            name: CameraInput(self, name, own, calibrated_as(rig, name) if rig else None, self._queue)
+            for name in own.cameras
         }
         self._synchroniser: Synchroniser[WireImage] = (
-            Synchroniser(own.cameras, own.sync_wait) if own.sync == "quorum" else FilterSynchroniser(own.cameras, own.sync, own.sync_wait)
+            Synchroniser(own.cameras, own.sync_wait)
+            if own.sync == "quorum"
+            else FilterSynchroniser(own.cameras, own.sync, own.sync_wait)
         )
         self.get_logger().info(f"Running on {self._fusion.device}, with the body {self._fusion.model.name}.")
         self._arrived, self._tf = threading.Condition(), TfListener(self)
@@ -85,7 +88,9 @@ class FusionNode(HmrNode):
         if not self._own.calibration and not self._uncalibrated:
             if not source.frame:
                 raise HmrError("its images have no frame_id. Set one in the driver")
-            if twins := [other.name for other in self._cameras.values() if other is not source and other.frame == source.frame]:
+            if twins := [
+                other.name for other in self._cameras.values() if other is not source and other.frame == source.frame
+            ]:
                 raise HmrError(
                     f"it shares the frame `{source.frame}` with {', '.join(twins)}. Give each driver its own frame_id, "
                     "or give the `calibration` parameter"
@@ -103,14 +108,18 @@ class FusionNode(HmrNode):
         if not frame.blind:
             bodies = [messages.from_body(body) for body in frame.bodies]
             names = {"body_model": self._fusion.model.name, "weights": self._fusion.card.digest}
-            self._bodies.publish(msg.BodyArray(header=header, shot=frame.shot, calibrated=frame.calibrated, bodies=bodies, **names))
+            self._bodies.publish(
+                msg.BodyArray(header=header, shot=frame.shot, calibrated=frame.calibrated, bodies=bodies, **names)
+            )
             self._frame, self._delay = frame, self.seconds() - frame.stamp
             self._sent.append(time.monotonic())
         self._pictures.publish(header, views, frame, {name: camera.frame for name, camera in self._cameras.items()})
 
     def _connect(self) -> None:
         if waiting := [camera for camera in self._cameras.values() if not camera.topic]:
-            kinds = {name: kind for name, kinds in self.get_topic_names_and_types() for kind in kinds if kind in IMAGE_TYPES}
+            kinds = {
+                name: kind for name, kinds in self.get_topic_names_and_types() for kind in kinds if kind in IMAGE_TYPES
+            }
             published = {name: kind for name, kind in kinds.items() if self.count_publishers(name)}
             for camera in waiting:
                 camera.connect(published)

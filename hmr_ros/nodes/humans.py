@@ -38,9 +38,12 @@ class Humans:
             states, framed = self._people.heard(body.id, "joint_states"), self._tf and self._tf.get_subscription_count()
             if not states and not framed:
                 continue
-            links = rep155.links(self._model.posed(self._model.from_smpl(body.global_orient, body.body_pose, body.betas, body.transl)))
+            links = rep155.links(self._model.posed(self._model.pose_of(body)))
             if framed:
-                names = [(f"{link.parent}_{body.id}" if link.parent else header.frame_id, f"{link.name}_{body.id}") for link in links]
+                names = [
+                    (f"{link.parent}_{body.id}" if link.parent else header.frame_id, f"{link.name}_{body.id}")
+                    for link in links
+                ]
                 transforms += messages.transforms(header.stamp, names, rep155.in_parents(links))
             if states:
                 angles = {f"{link.joint or link.name}_{body.id}": link.angle for link in links if link.axis is not None}

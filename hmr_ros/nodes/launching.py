@@ -32,11 +32,21 @@ def describe(nodes: Sequence[str], defaults: Mapping[str, str], environment: Map
         actions = [SetEnvironmentVariable(name, value) for name, value in variables.items()]
         for node in nodes:
             # Text stays text: launch_ros would otherwise read "off" as YAML's false.
-            values = {k: ParameterValue(v, value_type=str) if isinstance(v, str) else v for k, v in parsed(node, given).items()}
+            values = {
+                k: ParameterValue(v, value_type=str) if isinstance(v, str) else v
+                for k, v in parsed(node, given).items()
+            }
             remappings = [("hmr/collision_objects", "collision_object")] if "moveit" in on else []
             ends = Shutdown() if node == "player" else None
             actions.append(
-                Node(package="hmr_ros", executable=node, parameters=[*files, values | clock], remappings=remappings, on_exit=ends, **common)
+                Node(
+                    package="hmr_ros",
+                    executable=node,
+                    parameters=[*files, values | clock],
+                    remappings=remappings,
+                    on_exit=ends,
+                    **common,
+                )
             )
         if "rviz" in on:
             frame = ["-f", given["world_frame"]] if given["world_frame"] else []

@@ -26,11 +26,15 @@ FRUSTUM_M = 0.35
 WHITE = np.ones(3)
 
 
-def _marker(header: Header, ns: str, id: int, kind: int, colour: Array, alpha: float, scale: Sequence[float], **rest: Any) -> Marker:
+def _marker(
+    header: Header, ns: str, id: int, kind: int, colour: Array, alpha: float, scale: Sequence[float], **rest: Any
+) -> Marker:
     """It fades unless it is renewed, so a stale body is not left standing."""
     red, green, blue = colour.tolist()
     paint = ColorRGBA(r=red, g=green, b=blue, a=alpha)
-    return Marker(header=header, ns=ns, id=id, type=kind, color=paint, scale=vector(list(scale)), lifetime=Duration(sec=1), **rest)
+    return Marker(
+        header=header, ns=ns, id=id, type=kind, color=paint, scale=vector(list(scale)), lifetime=Duration(sec=1), **rest
+    )
 
 
 def _label(header: Header, ns: str, id: int, text: str, place: Array) -> Marker:
@@ -42,18 +46,49 @@ def of_bodies(header: Header, model: BodyModel, bodies: Sequence[Body]) -> Marke
     mesh, drawn = coarse(model, MESH_CELL_M), [Marker(header=header, action=Marker.DELETEALL)]
     for number, body in enumerate(bodies):
         colour = colour_of(body.id)
-        corners = points(mesh.vertices(mesh.from_smpl(body.global_orient, body.body_pose, body.betas, body.transl)))
+        corners = points(mesh.vertices(mesh.pose_of(body)))
         triangles = [corners[index] for index in mesh.faces.ravel().tolist()]
         head, neck = body.joints[[JOINT["head"], JOINT["spine3"]]]
         drawn += [
-            _marker(header, "mesh", number, Marker.TRIANGLE_LIST, colour, 0.3 if body.predicted else 0.8, (1, 1, 1), points=triangles),
-            _marker(header, "skeleton", number, Marker.LINE_LIST, WHITE, 1.0, (0.012, 0, 0), points=points(body.joints[BONES])),
+            _marker(
+                header,
+                "mesh",
+                number,
+                Marker.TRIANGLE_LIST,
+                colour,
+                0.3 if body.predicted else 0.8,
+                (1, 1, 1),
+                points=triangles,
+            ),
+            _marker(
+                header,
+                "skeleton",
+                number,
+                Marker.LINE_LIST,
+                WHITE,
+                1.0,
+                (0.012, 0, 0),
+                points=points(body.joints[BONES]),
+            ),
             _label(header, "id", number, body.id, head + 0.35 * unit(head - neck)),
         ]
         variances, axes = np.linalg.eigh(body.covariance[UNCERTAIN])
         axes[..., 0] *= np.linalg.det(axes)[:, None]
-        for index, (pose, sizes) in enumerate(zip(poses(rigid(axes, body.joints[UNCERTAIN])), 2 * SIGMAS_95 * np.sqrt(variances), strict=True)):
-            drawn.append(_marker(header, "covariance", number * len(UNCERTAIN) + index, Marker.SPHERE, np.array([1, 0.85, 0.2]), 0.35, sizes, pose=pose))
+        for index, (pose, sizes) in enumerate(
+            zip(poses(rigid(axes, body.joints[UNCERTAIN])), 2 * SIGMAS_95 * np.sqrt(variances), strict=True)
+        ):
+            drawn.append(
+                _marker(
+                    header,
+                    "covariance",
+                    number * len(UNCERTAIN) + index,
+                    Marker.SPHERE,
+                    np.array([1, 0.85, 0.2]),
+                    0.35,
+                    sizes,
+                    pose=pose,
+                )
+            )
     return MarkerArray(markers=drawn)
 
 
@@ -61,6 +96,15 @@ def frustum(header: Header, camera: Camera, number: int) -> list[Marker]:
     corners = camera.centre + FRUSTUM_M * camera.rays(np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * camera.lens.size)
     lines = np.stack([np.tile(camera.centre, (4, 1)), corners, corners, np.roll(corners, 1, 0)], 1).reshape(-1, 3)
     return [
-        _marker(header, "frustum", number, Marker.LINE_LIST, np.array([0.4, 0.8, 1]), 1.0, (0.01, 0, 0), points=points(lines)),
+        _marker(
+            header,
+            "frustum",
+            number,
+            Marker.LINE_LIST,
+            np.array([0.4, 0.8, 1]),
+            1.0,
+            (0.01, 0, 0),
+            points=points(lines),
+        ),
         _label(header, "camera", number, camera.name, camera.centre + 0.5 * (camera.centre - corners.mean(0))),
     ]

@@ -55,7 +55,9 @@ def transforms(stamp: Time, links: list[tuple[str, str]], T_parent_child: Array)
             child_frame_id=child,
             transform=Transform(translation=vector(shift), rotation=turn),
         )
-        for (parent, child), shift, turn in zip(links, T_parent_child[:, :3, 3].tolist(), _quaternions(T_parent_child), strict=True)
+        for (parent, child), shift, turn in zip(
+            links, T_parent_child[:, :3, 3].tolist(), _quaternions(T_parent_child), strict=True
+        )
     ]
 
 
@@ -75,7 +77,14 @@ def camera_info(stamped: Header, lens: Lens) -> CameraInfo:
     distortion = np.pad(lens.distortion.astype(float), (0, 8))[: max(COEFFICIENTS[lens.model], len(lens.distortion))]
     matrices = {"k": lens.matrix, "r": np.eye(3), "p": np.c_[lens.matrix, np.zeros(3)]}
     flat = {name: matrix.astype(float).ravel() for name, matrix in matrices.items()}
-    return CameraInfo(header=stamped, width=lens.size[0], height=lens.size[1], distortion_model=lens.model, d=distortion.tolist(), **flat)
+    return CameraInfo(
+        header=stamped,
+        width=lens.size[0],
+        height=lens.size[1],
+        distortion_model=lens.model,
+        d=distortion.tolist(),
+        **flat,
+    )
 
 
 def from_body(body: Body) -> msg.Body:
@@ -92,8 +101,15 @@ def from_body(body: Body) -> msg.Body:
     )
     if body.evidence:
         seen = body.evidence.sightings
-        parts = {"stamps": body.evidence.stamps, "views": seen.T_view_world, "places": seen.places, "whitening": seen.whitening}
-        message.evidence = msg.Evidence(feature=packed(body.evidence.feature, "f"), **{k: packed(v, "d") for k, v in parts.items()})
+        parts = {
+            "stamps": body.evidence.stamps,
+            "views": seen.T_view_world,
+            "places": seen.places,
+            "whitening": seen.whitening,
+        }
+        message.evidence = msg.Evidence(
+            feature=packed(body.evidence.feature, "f"), **{k: packed(v, "d") for k, v in parts.items()}
+        )
     return message
 
 

@@ -22,15 +22,19 @@ except ImportError:
     CollisionObject = None
 
 CELL_M = 0.04
-FIELDS = [PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1) for index, name in enumerate("xyz")]
+FIELDS = [
+    PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1) for index, name in enumerate("xyz")
+]
 
 
 def cloud(header: Header, model: BodyModel, bodies: Sequence[Body], T_cloud_world: Array) -> PointCloud2:
     mesh = coarse(model, CELL_M)
-    skins = [mesh.vertices(mesh.from_smpl(b.global_orient, b.body_pose, b.betas, b.transl)) for b in bodies]
+    skins = [mesh.vertices(mesh.pose_of(b)) for b in bodies]
     points = transforms.apply(T_cloud_world, np.reshape(skins, (-1, 3))).astype("<f4")
     sizes = {"height": 1, "width": len(points), "point_step": 12, "row_step": points.nbytes}
-    return PointCloud2(header=header, fields=FIELDS, is_dense=True, data=messages.packed(points.view("u1"), "B"), **sizes)
+    return PointCloud2(
+        header=header, fields=FIELDS, is_dense=True, data=messages.packed(points.view("u1"), "B"), **sizes
+    )
 
 
 class CollisionObjects:
@@ -39,7 +43,9 @@ class CollisionObjects:
     def __init__(self, node: Node, model: BodyModel, ids: Iterable[str]) -> None:
         """`ids` are all that an earlier run may have left in the planning scene."""
         self._model, self._standing = model, set(ids)
-        self._publisher = node.create_publisher(CollisionObject, "hmr/collision_objects", 256) if CollisionObject else None
+        self._publisher = (
+            node.create_publisher(CollisionObject, "hmr/collision_objects", 256) if CollisionObject else None
+        )
 
     def publish(self, header: Header, bodies: Sequence[Body]) -> None:
         if not self._publisher or not self._publisher.get_subscription_count():
@@ -53,8 +59,16 @@ class CollisionObjects:
             spans = ends[:, 1] - ends[:, 0]
             turns = look_along(spans, np.eye(3)[np.abs(spans).argmin(1)]).swapaxes(1, 2)
             lengths = np.linalg.norm(spans, axis=1).tolist()
-            shapes = [SolidPrimitive(type=SolidPrimitive.CYLINDER, dimensions=list(sizes)) for sizes in zip(lengths, radii.tolist(), strict=True)]
-            shapes += [SolidPrimitive(type=SolidPrimitive.SPHERE, dimensions=[radius]) for radius in np.repeat(radii, 2).tolist()]
+            shapes = [
+                SolidPrimitive(type=SolidPrimitive.CYLINDER, dimensions=list(sizes))
+                for sizes in zip(lengths, radii.tolist(), strict=True)
+            ]
+            shapes += [
+                SolidPrimitive(type=SolidPrimitive.SPHERE, dimensions=[radius])
+                for radius in np.repeat(radii, 2).tolist()
+            ]
             places = np.r_[transforms.rigid(turns, ends.mean(1)), transforms.rigid(np.eye(3), ends.reshape(-1, 3))]
             parts = {"primitives": shapes, "primitive_poses": messages.poses(places)}
-            self._publisher.publish(CollisionObject(header=header, id=f"body_{body.id}", operation=CollisionObject.ADD, **parts))
+            self._publisher.publish(
+                CollisionObject(header=header, id=f"body_{body.id}", operation=CollisionObject.ADD, **parts)
+            )

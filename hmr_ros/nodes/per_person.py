@@ -32,7 +32,8 @@ class PerPerson:
                 self._node.destroy_publisher(publisher)
         for id in wanted - self._publishers.keys():
             self._publishers[id] = {
-                name: self._node.create_publisher(kind, f"humans/bodies/{id}/{name}", qos, event_callbacks=NO_EVENTS) for name, (kind, qos) in self._topics.items()
+                name: self._node.create_publisher(kind, f"humans/bodies/{id}/{name}", qos, event_callbacks=NO_EVENTS)
+                for name, (kind, qos) in self._topics.items()
             }
 
     def heard(self, id: str, name: str) -> Publisher | None:

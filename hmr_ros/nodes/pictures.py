@@ -30,7 +30,9 @@ FRUSTUMS_S = 0.5
 class Pictures:
     def __init__(self, node: Node, model: BodyModel, cameras: Sequence[str]) -> None:
         self._model, self._order, self._frustums_at = model, list(cameras), 0.0
-        self._overlays = {name: node.create_publisher(Image, f"hmr/overlay/camera_{i}", 1) for i, name in enumerate(cameras)}
+        self._overlays = {
+            name: node.create_publisher(Image, f"hmr/overlay/camera_{i}", 1) for i, name in enumerate(cameras)
+        }
         self._frustums = node.create_publisher(MarkerArray, "hmr/cameras", 1)
         topics = {"roi": (hri.NormalizedRegionOfInterest2D, 1), "skeleton2d": (hri.Skeleton2D, 1)} if hri else {}
         self._people = PerPerson(node, {"cropped": (Image, 1), **topics})
@@ -68,6 +70,8 @@ class Pictures:
             cropped.publish(messages.image(header, resample(view.image, knots, KNOT_PX)))
         if skeleton:
             pixels = camera.project(body.keypoints[OPENPOSE].mean(0))
-            places = np.c_[np.nan_to_num((pixels + 0.5) / camera.lens.size).clip(0, 1), camera.lens.holds(pixels) * body.confidence]
+            places = np.c_[
+                np.nan_to_num((pixels + 0.5) / camera.lens.size).clip(0, 1), camera.lens.holds(pixels) * body.confidence
+            ]
             points = [hri.NormalizedPointOfInterest2D(x=x, y=y, c=c) for x, y, c in places.tolist()]
             skeleton.publish(hri.Skeleton2D(header=header, skeleton=points))

@@ -33,9 +33,13 @@ class PlayerNode(HmrNode):
             raise HmrError("The player publishes images. For keypoints, use `hmr-ros run`.")
         self._names = {camera: topic_name(camera) for camera in self._recording.cameras}
         if len(set(self._names.values())) < len(self._names):
-            raise HmrError(f"Two of {', '.join(self._names)} would share a topic. Name the cameras in letters and digits.")
+            raise HmrError(
+                f"Two of {', '.join(self._names)} would share a topic. Name the cameras in letters and digits."
+            )
         self._images = {c: self.create_publisher(Image, f"{name}/image_raw", 2) for c, name in self._names.items()}
-        self._infos = {c: self.create_publisher(CameraInfo, f"{name}/camera_info", LATCHED) for c, name in self._names.items()}
+        self._infos = {
+            c: self.create_publisher(CameraInfo, f"{name}/camera_info", LATCHED) for c, name in self._names.items()
+        }
         self._tf = self.create_publisher(TFMessage, "/tf_static", LATCHED)
         self._placed: dict[str, np.ndarray] = {}
         self._answered, self._answer = threading.Condition(), 0
@@ -54,7 +58,9 @@ class PlayerNode(HmrNode):
         if frame not in self._placed:
             self._placed[frame] = invert(view.camera.T_camera_world)
             links = [(self._own.world_frame, child) for child in self._placed]
-            self._tf.publish(TFMessage(transforms=messages.transforms(header.stamp, links, np.array(list(self._placed.values())))))
+            self._tf.publish(
+                TFMessage(transforms=messages.transforms(header.stamp, links, np.array(list(self._placed.values()))))
+            )
         self._infos[view.camera.name].publish(messages.camera_info(header, view.camera.lens))
 
     def _wait_for_nodes(self) -> None:

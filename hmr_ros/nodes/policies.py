@@ -27,7 +27,9 @@ class FilterSynchroniser(Synchroniser[WireImage]):
         self._newest: dict[str, tuple[float, WireImage]] = {}
 
     def _keep(self, *wrapped: Any) -> None:
-        self._newest = {name: (one.image.nanoseconds / 1e9, one.image) for name, one in zip(self._inputs, wrapped, strict=True)}
+        self._newest = {
+            name: (one.image.nanoseconds / 1e9, one.image) for name, one in zip(self._inputs, wrapped, strict=True)
+        }
 
     def add(self, camera: str, stamp: float, arrival: float, item: WireImage) -> None:
         if stamp < self.feeds[camera].stamp:  # Or the queue would keep its old stamps, and drop each new one.

@@ -26,7 +26,9 @@ PARTING_S = 10
 
 
 @contextmanager
-def node_process(node: str, parameters: Mapping[str, Any], *arguments: str, **options: Any) -> Iterator["subprocess.Popen[Any]"]:
+def node_process(
+    node: str, parameters: Mapping[str, Any], *arguments: str, **options: Any
+) -> Iterator["subprocess.Popen[Any]"]:
     command = [sys.executable, "-m", f"hmr_ros.nodes.{node}", "--ros-args", *arguments]
     for name, value in parameters.items():
         command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]

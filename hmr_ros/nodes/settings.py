@@ -35,20 +35,26 @@ class Shared(Checked):
 @dataclass(frozen=True)
 class FusionSettings(Shared):
     cameras: tuple[str, ...] = setting((), "Image topics, or namespaces with one colour image topic under each.")
-    rectified: str = setting("auto", "Whether images are rectified. `auto`: if `rect` is in the topic.", choices=("auto", "all", "none"))
+    rectified: str = setting(
+        "auto", "Whether images are rectified. `auto`: if `rect` is in the topic.", choices=("auto", "all", "none")
+    )
     reliable_images: bool = setting(False, "Subscribe to images reliably. The drivers must publish so.")
     sync: str = setting(
         "quorum",
         "`quorum` works with the cameras that delivered. The others, from message_filters, need them all.",
         choices=("quorum", "approximate", "exact"),
     )
-    sync_wait: float = setting(0.1, "Seconds that a frame waits for a camera. With `approximate`, the slop.", span=(0.0, 10.0))
+    sync_wait: float = setting(
+        0.1, "Seconds that a frame waits for a camera. With `approximate`, the slop.", span=(0.0, 10.0)
+    )
     tf_wait: float = setting(0.1, "Seconds that a frame waits for a moving camera's transform.", span=(0.0, 10.0))
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 0 < len(self.cameras) <= MOST_CAMERAS:
-            raise HmrError(f"`cameras` names {len(self.cameras)}. Give 1 to {MOST_CAMERAS}, as in cameras:=/left,/right.")
+            raise HmrError(
+                f"`cameras` names {len(self.cameras)}. Give 1 to {MOST_CAMERAS}, as in cameras:=/left,/right."
+            )
         if len(set(self.cameras)) < len(self.cameras):
             raise HmrError("`cameras` names a camera twice. Name each once.")
 
@@ -98,7 +104,9 @@ def parsed(node: str, arguments: Mapping[str, str]) -> dict[str, Any]:
 
 def config_file(name: str) -> Path:
     """In a checkout or in the colcon install."""
-    places = (folder / part / name for folder in Path(__file__).parents[2:] for part in ("config", "share/hmr_ros/config"))
+    places = (
+        folder / part / name for folder in Path(__file__).parents[2:] for part in ("config", "share/hmr_ros/config")
+    )
     beside = next((path for path in places if path.exists()), None)
     if beside is None:
         raise HmrError(f"config/{name} is not installed. Build the package with colcon.")

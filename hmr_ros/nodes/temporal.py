@@ -64,7 +64,9 @@ class TemporalNode(HmrNode):
 
     def _publish(self, message: msg.BodyArray) -> Status:
         if message.body_model != self._model.name:
-            fault = f"fusion's body is {message.body_model}, and ours {self._model.name}. Give both the same body_model."
+            fault = (
+                f"fusion's body is {message.body_model}, and ours {self._model.name}. Give both the same body_model."
+            )
             return Status("bodies", ERROR, fault)
         frame, header = messages.to_frame(message), message.header
         frame = self._smoothing.step(frame) if self._smoothing else frame
@@ -74,7 +76,9 @@ class TemporalNode(HmrNode):
         self._objects.publish(header, frame.bodies)
         try:
             self._publish_cloud(header, frame)
-            status = Status("bodies", OK, "ok", {"people": len(frame.bodies), "delay_s": round(self.seconds() - frame.stamp, 3)})
+            status = Status(
+                "bodies", OK, "ok", {"people": len(frame.bodies), "delay_s": round(self.seconds() - frame.stamp, 3)}
+            )
         except HmrError as error:
             status = Status("bodies", WARN, f"no cloud: {error}.")
         if self._markers.get_subscription_count():
@@ -84,12 +88,22 @@ class TemporalNode(HmrNode):
     def _publish_cloud(self, header: Header, frame: Frame) -> None:
         if self._cloud.get_subscription_count():
             target = Header(stamp=header.stamp, frame_id=self._own.cloud_frame or header.frame_id)
-            T = self._tf.lookup(target.frame_id, header.frame_id, frame.stamp, time.monotonic() + TF_WAIT_S) if self._tf else np.eye(4)
+            T = (
+                self._tf.lookup(target.frame_id, header.frame_id, frame.stamp, time.monotonic() + TF_WAIT_S)
+                if self._tf
+                else np.eye(4)
+            )
             self._cloud.publish(cloud(target, self._model, frame.bodies, T))
 
     def _statuses(self) -> list[Status]:
         if time.monotonic() - self._arrived_at > SILENT_S:
-            return [Status("bodies", WARN, f"waiting for {self.resolve_topic_name(RAW_BODIES)}. See the fusion node's diagnostics.")]
+            return [
+                Status(
+                    "bodies",
+                    WARN,
+                    f"waiting for {self.resolve_topic_name(RAW_BODIES)}. See the fusion node's diagnostics.",
+                )
+            ]
         return [self._status]
 
 

@@ -24,7 +24,9 @@ class TfListener:
             for link in message.transforms:
                 shift, turn = link.transform.translation, link.transform.rotation
                 pose = shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w
-                self._tree.set(link.header.frame_id, link.child_frame_id, nanoseconds_of(link.header.stamp) / 1e9, pose, static)
+                self._tree.set(
+                    link.header.frame_id, link.child_frame_id, nanoseconds_of(link.header.stamp) / 1e9, pose, static
+                )
             self._changed.notify_all()
 
     def lookup(self, target: str, source: str, stamp: float, deadline: float) -> Array:

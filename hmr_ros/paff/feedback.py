@@ -108,7 +108,12 @@ class Round:
         scores = np.concatenate([landmarks[..., PEAK_SCORE : PEAK_SCORE + 2], mirrored[..., PEAK_SCORE, None]], -1)
         heads = np.tanh(landmarks[..., GUESS_DEPTH : INSIDE + 1] / [150, 6, 12])
         views = pixels.shape[-3]
-        shared = [swapped, np.tanh(encoded.presence / 6), np.log(100 * metres_per_px[..., 0, 0]), 2 / self.depth[..., 0, 0]]
+        shared = [
+            swapped,
+            np.tanh(encoded.presence / 6),
+            np.log(100 * metres_per_px[..., 0, 0]),
+            2 / self.depth[..., 0, 0],
+        ]
         shared += [np.full(swapped.shape, value) for value in (views**-0.5, not self.given.calibrated)]
         context = [
             SPREAD @ np.concatenate([(scores - [0, 2, 0]).clip(-4, 4), heads], -1),

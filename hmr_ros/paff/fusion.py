@@ -52,7 +52,9 @@ class Paff:
             yield (fused := self.feed_back(now, encoded, number, cold))
             now = fused.update.after
 
-    def __call__(self, crops: Crops, encoded: Encoded, estimates: Estimates, given: Given, prediction: Pose | None) -> Fused:
+    def __call__(
+        self, crops: Crops, encoded: Encoded, estimates: Estimates, given: Given, prediction: Pose | None
+    ) -> Fused:
         """Warm from the prediction, or cold without one."""
         if prediction is None:
             start = cold_start(self.model, crops, estimates, given.calibrated)

@@ -18,16 +18,18 @@ from hmr_ros.tracking.scanning import Scanner
 from hmr_ros.tracking.tracks import Measurement
 from hmr_ros.vision.detector import Detection, Detector, merged
 
-CANDIDATE = -1  # The presence logit that a detection's crop needs,
-SURE = 3  # and that a person needs whom only one camera sees,
-SURE_SUPPORT = 4  # with this many sure keypoints.
+CANDIDATE = -1  # The presence logit that a detection's crop needs.
+CONFIDENT = 0.6  # It takes more to start a track than to keep one.
 KNOWN_FACE_M = 0.15
 SAME_POSTURE_M = 0.2
 
 
 def _known(detection: Detection, camera: Camera, bodies: Sequence[Array]) -> bool:
     for points in bodies:
-        face, shoulders = points[[POINT["nose"], POINT["left_ear"], POINT["right_ear"]]].mean(0), points[SHOULDERS].mean(0)
+        face, shoulders = (
+            points[[POINT["nose"], POINT["left_ear"], POINT["right_ear"]]].mean(0),
+            points[SHOULDERS].mean(0),
+        )
         pixels = camera.project(np.array([face, shoulders, points[HIPS].mean(0)]))
         reach = KNOWN_FACE_M * camera.lens.matrix[0, 0] / np.linalg.norm(face - camera.centre)
         if (np.linalg.norm(pixels[:2] - [detection.face, detection.shoulders], axis=-1) < (reach, 1.5 * reach)).all():
@@ -67,7 +69,9 @@ class Discovery:
         ]
         return _unexplained([look for future in started if (look := future.result()).presence > CANDIDATE], bodies)
 
-    def newcomers(self, views: Sequence[View], looks: list[Look], bodies: Sequence[Array], stamp: float) -> list[Measurement]:
+    def newcomers(
+        self, views: Sequence[View], looks: list[Look], bodies: Sequence[Array], stamp: float
+    ) -> list[Measurement]:
         """One camera that finds a person is enough for the others to look."""
         found: list[Measurement] = []
         while looks:
@@ -80,7 +84,9 @@ class Discovery:
                 looks = _unexplained(looks, [measured.points])
         return found
 
-    def _confirmed(self, views: Sequence[View], looks: list[Look], others: list[Array], stamp: float) -> Measurement | None:
+    def _confirmed(
+        self, views: Sequence[View], looks: list[Look], others: list[Array], stamp: float
+    ) -> Measurement | None:
         measured = self._measurer.measure(looks, Expectation(), stamp)
         for _ in range(2):
             if measured is None:
@@ -92,10 +98,7 @@ class Discovery:
             measured = self._measurer.measure(looks, replace(expected, pose=None) if alone else expected, stamp)
             if measured and not alone and len(measured.reprojection_px) > 1:
                 break
-        if measured and len(measured.reprojection_px) == 1:
-            only = next(look for look in looks if look.view.camera.name in measured.reprojection_px)
-            return measured if only.presence > SURE and only.scores.sum() > SURE_SUPPORT else None
-        return measured
+        return measured if measured and measured.confidence > CONFIDENT else None
 
     def tie(self, looks: Sequence[Look], people: Sequence[Measurement], stamp: float) -> None:
         """Without calibration: give each look's camera to the person whose posture and colours it shows."""
@@ -105,7 +108,9 @@ class Discovery:
             lacking = [person for person in people if name not in person.placements]
             if lacking and (alone := self._measurer.measure([look], Expectation(), stamp)):
                 for person in lacking:
-                    T = rigid(alone.pose.rotation, alone.pose.position) @ invert(rigid(person.pose.rotation, person.pose.position))
+                    T = rigid(alone.pose.rotation, alone.pose.position) @ invert(
+                        rigid(person.pose.rotation, person.pose.position)
+                    )
                     posture = gap(person.points @ T[:3, :3].T + T[:3, 3], alone.points) / SAME_POSTURE_M
                     offers.append((np.hypot(posture, colour_gap(person.colours, alone.colours)), look, person, T))
         used = []

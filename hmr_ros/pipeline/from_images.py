@@ -67,10 +67,10 @@ class ImageObserver:
         for track in tracks:  # All the crops are under way before the first body is fused.
             notes = self._notes.setdefault(track, _Notes())
             own = views if self._calibrated else placed(views, track.last.placements)
-            if notes.snapshot and stamp - notes.encoded_at < STILL_S and notes.snapshot.matches(views):
+            others = [points[other] for other in tracks if other is not track and self._calibrated]
+            if notes.snapshot and stamp - notes.encoded_at < STILL_S and notes.snapshot.matches(views, others):
                 results.append((track, self._unchanged(track.last, views)))
                 continue
-            others = [points[other] for other in tracks if other is not track and self._calibrated]
             expected = Expectation(track.predict(stamp), points[track], None, track.shape, others, notes.idle)
             if any(view.stamp != stamp for view in own):
                 pose = track.predict(stamp).plus(track.velocity * VELOCITY_STEP_S)
@@ -86,13 +86,17 @@ class ImageObserver:
             if measured:
                 results.append((track, self._with_resting(measured, track, looked)))
                 if self._calibrated:
-                    notes.snapshot = Snapshot([v for v in views if v.camera.name in measured.reprojection_px], measured.points)
+                    notes.snapshot = Snapshot(
+                        [v for v in views if v.camera.name in measured.reprojection_px], measured.points
+                    )
         return results
 
     @staticmethod
     def _unchanged(last: Measurement, views: Sequence[View]) -> Measurement:
         stamps = {view.camera.name: view.stamp for view in views}
-        return replace(last, evidence=replace(last.evidence, stamps=np.array([stamps[n] for n in last.reprojection_px])))
+        return replace(
+            last, evidence=replace(last.evidence, stamps=np.array([stamps[n] for n in last.reprojection_px]))
+        )
 
     @staticmethod
     def _with_resting(measured: Measurement, track: Track, looked: set[str]) -> Measurement:

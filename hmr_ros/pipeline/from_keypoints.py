@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hmr_ros.body.fitting import fit, keypoint_sightings
-from hmr_ros.body.landmarks import COCO, MIRRORED, POINT, TORSO, sampled_points
+from hmr_ros.body.landmarks import COCO, LIMBS, MIRRORED, POINT, TORSO, sampled_points
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
 from hmr_ros.body.prior import ANYBODY, ShapeBelief, pose_mixture
@@ -22,9 +22,12 @@ from hmr_ros.tracking.tracks import Measurement, Track
 KEYPOINTS = len(COCO)
 COUNT = POINT["right_heel"] + 1
 LEAST_SCORE, LEAST_TOTAL = 0.1, 3.0
-SIGMA_M = 0.022  # Of a keypoint with a score of 1.
-ROBUST = 4.0  # Sigmas.
-COLD_SCALES, WARM_SCALES = (40, 40, 20, 20, 10, 6, ROBUST, ROBUST), (12, ROBUST)
+NEWCOMER_TOTAL = 6.0  # Of the scores, in each of two views.
+# Of a keypoint with a score of 1. Detectors differ more on where an ear or a heel is than on the joints.
+SIGMA_M = np.full(COUNT, 0.025)
+SIGMA_M[LIMBS] = 0.01
+ROBUST = 6.0  # Sigmas.
+COLD_SCALES, WARM_SCALES = (80, 80, 40, 40, 20, 10, ROBUST, ROBUST), (20, ROBUST)
 FOLLOWED_M = 0.25
 FASTEST_M_S = 1.0
 LEAST_SHARE = 0.5
@@ -45,7 +48,10 @@ class _Seen:
         kept = [view.people[view.people[..., 2].sum(1) >= LEAST_TOTAL] for view in views]
         index = np.repeat(np.arange(len(views)), list(map(len, kept)))
         rays = np.concatenate(
-            [view.camera.rays(p[..., :2]) if len(p) else np.zeros((0, COUNT, 3)) for view, p in zip(views, kept, strict=True)]
+            [
+                view.camera.rays(p[..., :2]) if len(p) else np.zeros((0, COUNT, 3))
+                for view, p in zip(views, kept, strict=True)
+            ]
         )
         scores = np.concatenate(kept)[..., 2]
         scores = scores.clip(0, 1) * (scores >= LEAST_SCORE)
@@ -67,12 +73,15 @@ class KeypointObserver:
     def reset(self) -> None:
         self._seen = None
 
-    def follow(self, tracks: Sequence[Track], views: Sequence[KeypointView], stamp: float) -> list[tuple[Track, Measurement]]:
+    def follow(
+        self, tracks: Sequence[Track], views: Sequence[KeypointView], stamp: float
+    ) -> list[tuple[Track, Measurement]]:
         self._seen = seen = _Seen.of(views)
         if not tracks or not len(seen.free):
             return []
         predictions = Pose.stack([track.predict(stamp) for track in tracks])
-        misses = seen.people.misses(self._points.positions(self._model.posed(predictions))[:, :KEYPOINTS])
+        expected = self._points.positions(self._model.posed(predictions))
+        misses = seen.people.misses(expected[:, :KEYPOINTS])
         members: list[dict[int, int]] = [{} for _ in tracks]
         for row, person in zip(*np.unravel_index(np.argsort(misses, None), misses.shape), strict=True):
             near = misses[row, person] < min(FOLLOWED_M + FASTEST_M_S * (stamp - tracks[row].seen), 0.33)
@@ -81,7 +90,9 @@ class KeypointObserver:
         results = []
         for row, track in enumerate(tracks):
             people = sorted(members[row].values())
-            if people and (measured := self._measure(seen, people, predictions[row], WARM_SCALES, track.shape)):
+            if people and (
+                measured := self._measure(seen, people, predictions[row], expected[row], WARM_SCALES, track.shape)
+            ):
                 results.append((track, measured))
             else:
                 seen.free[people] = True
@@ -94,9 +105,12 @@ class KeypointObserver:
         if len(set(seen.people.views[free])) < 2:
             return []
         for members in group(seen.people[free]):
-            if len(members) > 1:
+            if (seen.people.scores[free[members]].sum(1) > NEWCOMER_TOTAL).sum() > 1:
                 people = free[members].tolist()
-                measured = self._measure(seen, people, self._cold(seen.people[people]), COLD_SCALES, ANYBODY)
+                start = self._cold(seen.people[people])
+                measured = self._measure(
+                    seen, people, start, self._points.positions(self._model.posed(start)), COLD_SCALES, ANYBODY
+                )
                 sound = measured and (seen.people[people].misses(measured.points[:KEYPOINTS]) < SAME_M / 2).sum() > 1
                 if measured and sound and all(gap(measured.points, m.points) > ONE_BODY_M for m in (*known, *found)):
                     found.append(measured)
@@ -112,11 +126,13 @@ class KeypointObserver:
         return replace(self._typical, rotation=rotation, position=middles[0] - rotation @ middles[1])
 
     def _measure(
-        self, seen: _Seen, people: list[int], start: Pose, scales: Sequence[float], shape: ShapeBelief
+        self, seen: _Seen, people: list[int], start: Pose, points: Array, scales: Sequence[float], shape: ShapeBelief
     ) -> Measurement | None:
         views = [seen.views[index] for index in seen.people.views[people]]
-        centres, points = seen.people.centres[people, None], self._points.positions(self._model.posed(start))
-        rays, scores = (np.stack([part[people], part[people][:, MIRRORED[:COUNT]]]) for part in (seen.rays, seen.scores))
+        centres = seen.people.centres[people, None]
+        rays, scores = (
+            np.stack([part[people], part[people][:, MIRRORED[:COUNT]]]) for part in (seen.rays, seen.scores)
+        )
         straight, mirrored = (np.minimum(distance_to_rays(points, centres, rays), 0.3) * scores).sum(-1)
         order = (mirrored < 0.7 * straight).astype(int), np.arange(len(people))
         rays, scores = rays[order], scores[order]

@@ -10,12 +10,12 @@ import numpy as np
 from hmr_ros.body.describing import Describer
 from hmr_ros.body.files import load_body
 from hmr_ros.body.landmarks import COCO
-from hmr_ros.body.pose import MOTION, SHAPE
+from hmr_ros.body.pose import MOTION, SHAPE, Pose
 from hmr_ros.body.prior import ANYBODY
 from hmr_ros.data.bodies import Body, CameraReport, Frame
 from hmr_ros.data.errors import HmrError
-from hmr_ros.data.settings import Settings
 from hmr_ros.data.limits import LONGEST_SIDE_PX, MOST_CAMERAS
+from hmr_ros.data.settings import Settings
 from hmr_ros.data.views import KeypointView, View
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
@@ -86,7 +86,9 @@ class Fusion:
             self._restart()
         before, self._stamp = self._stamp, stamp
         faults, calibrated = self._faults(views, before, reference), not self.settings.no_calibration
-        usable: Any = sorted((view for view in views if not faults[view.camera.name]), key=lambda view: view.camera.name)
+        usable: Any = sorted(
+            (view for view in views if not faults[view.camera.name]), key=lambda view: view.camera.name
+        )
         if not usable:
             return Frame(stamp, (), self._shot, tuple(CameraReport(*entry) for entry in faults.items()), calibrated)
         if not calibrated:
@@ -103,7 +105,7 @@ class Fusion:
             CameraReport(name, fault, _reprojection(name, [track.last for track in tracks if track.seen == stamp]))
             for name, fault in faults.items()
         )
-        bodies = tuple(self._body(track, stamp) for track in tracks)
+        bodies = self._bodies(tracks, stamp) if tracks else ()
         return Frame(stamp, bodies, self._shot, reports, calibrated, stamp - self._crowded_at < CROWDED_S)
 
     def _faults(self, views: Views, before: float, reference: str | None) -> dict[str, str]:
@@ -125,9 +127,14 @@ class Fusion:
             return {name: fault or f"of no use without {self._reference}" for name, fault in faults.items()}
         return faults
 
-    def _body(self, track: Track, stamp: float) -> Body:
+    def _bodies(self, tracks: Sequence[Track], stamp: float) -> tuple[Body, ...]:
+        poses = Pose.stack([track.last.pose if track.seen == stamp else track.predict(stamp) for track in tracks])
+        velocities = np.array([track.velocity[MOTION] for track in tracks])
+        bodies, jacobians = self._describer.bodies([track.id for track in tracks], poses, velocities)
+        return tuple(self._completed(*parts, stamp) for parts in zip(bodies, jacobians, tracks, strict=True))
+
+    def _completed(self, body: Body, jacobian: Array, track: Track, stamp: float) -> Body:
         last, unseen = track.last, stamp - track.seen
-        body, jacobian = self._describer.body(track.id, track.predict(stamp) if unseen else last.pose, track.velocity[MOTION])
         # The track holds its shape still, but is no surer of it than one frame is.
         loosened = last.problem.with_cost(SHAPE, Quadratic(ANYBODY.precision - last.shape.precision, np.zeros(1)))
         covariance = self.card.covariance(loosened.covariance(jacobian), len(last.reprojection_px))
@@ -135,7 +142,14 @@ class Fusion:
             covariance = covariance + (UNSEEN_M_S * unseen) ** 2 * np.eye(3)
             return replace(body, covariance=covariance, confidence=last.confidence * (1 - unseen / PREDICTED_S) / 2)
         cameras = tuple(last.reprojection_px)
-        return replace(body, covariance=covariance, confidence=last.confidence, cameras=cameras, evidence=last.evidence, placements=last.placements)
+        return replace(
+            body,
+            covariance=covariance,
+            confidence=last.confidence,
+            cameras=cameras,
+            evidence=last.evidence,
+            placements=last.placements,
+        )
 
 
 def _reprojection(camera: str, measurements: Sequence[Measurement]) -> float | None:

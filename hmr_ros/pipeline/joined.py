@@ -12,7 +12,6 @@ from hmr_ros.data.settings import Settings
 from hmr_ros.pipeline.fusion import Fusion, Views
 from hmr_ros.pipeline.smoothing import Smoothing
 
-
 _Item = TypeVar("_Item")
 
 

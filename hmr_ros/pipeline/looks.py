@@ -18,6 +18,7 @@ from hmr_ros.vision.crops import Crops, cut
 from hmr_ros.vision.encoder import PEAK, PEAK_SCORE, Encoded, Encoder, sigmoid
 
 KEYPOINTS = slice(len(COCO))
+FEWEST_INSIDE = 5  # A face and shoulders alone count as a person who is partly shown.
 NEAR_M = 0.12  # A peak this far from its keypoint counts as half agreeing.
 
 
@@ -70,6 +71,7 @@ class Agreement:
 
     support: Array  # How many sure peaks lie on the body's keypoints.
     share: Array  # The same, over the number of sure peaks.
+    shown: Array  # The same, over the number of keypoints in the image.
     swapped: Array
     error: Array  # The median distance, as a tangent.
 
@@ -78,9 +80,19 @@ class Agreement:
         landmarks = np.concatenate([look.encoded.landmarks for look in looks])
         landmarks[:, KEYPOINTS, -1] = [look.scores for look in looks]  # So that they are swapped along.
         landmarks, swapped = unswapped(landmarks, now.pixels)
-        errors = np.linalg.norm(landmarks[:, KEYPOINTS, PEAK] - now.pixels[:, KEYPOINTS], axis=-1) / now.crops.focal[:, None]
+        errors = (
+            np.linalg.norm(landmarks[:, KEYPOINTS, PEAK] - now.pixels[:, KEYPOINTS], axis=-1) / now.crops.focal[:, None]
+        )
         weights = landmarks[:, KEYPOINTS, -1] * WEIGHTS
         support = (weights / (1 + (errors * now.depth[:, 0] / NEAR_M) ** 4)).sum(1)
         order = np.argsort(errors, 1)
         halfway = (np.take_along_axis(weights, order, 1).cumsum(1) >= weights.sum(1, keepdims=True) / 2).argmax(1)
-        return cls(support, support / (weights.sum(1) + 1e-9), swapped, np.sort(errors, 1)[np.arange(len(looks)), halfway])
+        inside = np.array([look.view.camera.sees(now.body.points[KEYPOINTS]) for look in looks]) @ WEIGHTS
+        shown = support / np.maximum(inside if now.given.calibrated else weights.astype(bool) @ WEIGHTS, FEWEST_INSIDE)
+        return cls(
+            support,
+            support / (weights.sum(1) + 1e-9),
+            shown,
+            swapped,
+            np.sort(errors, 1)[np.arange(len(looks)), halfway],
+        )

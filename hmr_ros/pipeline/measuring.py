@@ -26,8 +26,9 @@ from hmr_ros.vision.encoder import Encoded, Encoder, sigmoid
 
 # Logits of the encoder's presence flag.
 ABSENT = -6  # A crop below this is not fused.
-PRESENT = 0  # One crop, at least, must pass this.
-LEAST_SUPPORT, LEAST_SHARE = 1.3, 0.4  # For a view to have seen the person.
+PRESENT = 0  # One crop, at least, must pass this, and show this share of the keypoints:
+SHOWN = 0.3
+LEAST_SUPPORT, LEAST_SHARE = 1.8, 0.5  # For a view to have seen the person.
 POOR_SHARE = 0.6  # Below this, a cold start is tried too,
 FLIPPED = 1.7  # as it is when all the views turn the body this many radians.
 COLD_MARGIN = 1.1
@@ -74,7 +75,8 @@ class Measurer:
         while looks and max(look.presence for look in looks) > PRESENT and reference in (None, looks[0]):
             fused, agreement = self._fuse(looks, expected, stamp)
             if ((agreement.support > LEAST_SUPPORT) & (agreement.share > LEAST_SHARE)).all():
-                return self._measurement(looks, fused, agreement, expected.shape)
+                shown = agreement.shown[[look.presence > PRESENT for look in looks]].max() > SHOWN
+                return self._measurement(looks, fused, agreement, expected.shape) if shown else None
             worst = np.minimum(agreement.support / LEAST_SUPPORT, agreement.share / LEAST_SHARE).argmin()
             looks = [look for index, look in enumerate(looks) if index != worst]
         return None
@@ -116,13 +118,15 @@ class Measurer:
                 return cold[:2]
         return fused, agreement
 
-    def _measurement(self, looks: Sequence[Look], fused: Fused, agreement: Agreement, shape: ShapeBelief) -> Measurement:
+    def _measurement(
+        self, looks: Sequence[Look], fused: Fused, agreement: Agreement, shape: ShapeBelief
+    ) -> Measurement:
         update, cameras = fused.update, [look.view.camera for look in looks]
         after, seen = update.after, update.sightings
         sightings = Sightings(after.crops.T_crop_world, seen.places, seen.whitening, seen.calibrated)
         evidence = Evidence(sightings, np.array([look.view.stamp for look in looks]), fused.feature)
         errors = {c.name: float(e * c.lens.matrix[0, 0]) for c, e in zip(cameras, agreement.error, strict=True)}
-        sureness = sigmoid(np.array([look.presence for look in looks]) / 2) * agreement.share
+        sureness = sigmoid(np.array([look.presence for look in looks]) / 2) * agreement.shown.clip(0, 0.99)
         placements = {
             look.view.camera.name: look.view.camera.T_camera_world @ invert(look.crop.T_crop_world[0]) @ T_crop_world
             for look, T_crop_world in zip(looks, after.crops.T_crop_world, strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hmr_ros.body.describing import Describer
 from hmr_ros.body.model import BodyModel
-from hmr_ros.data.bodies import Body, Frame
+from hmr_ros.data.bodies import Frame
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.temporal.multishot import Smoother
 
@@ -36,7 +36,7 @@ class Smoothing:
 
     def step(self, frame: Frame) -> Frame:
         """`causal`: from this frame and the earlier ones."""
-        return replace(frame, bodies=tuple(smoother.bodies(1)[0] for smoother in self._add(frame).values()))
+        return replace(frame, bodies=tuple(smoother.bodies(1, 1)[0] for smoother in self._add(frame).values()))
 
     @classmethod
     def looking_ahead(cls, model: BodyModel, frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -45,8 +45,8 @@ class Smoothing:
         waiting: list[tuple[Frame, list[Smoother]]] = []
 
         def release(count: int) -> Iterator[Frame]:
-            lengths = Counter(smoother for _, smoothers in waiting for smoother in smoothers)
-            bodies: dict[Smoother, Iterator[Body]] = {s: iter(s.bodies(length)) for s, length in lengths.items()}
+            held, due = (Counter(s for _, smoothers in part for s in smoothers) for part in (waiting, waiting[:count]))
+            bodies = {smoother: iter(smoother.bodies(held[smoother], wanted)) for smoother, wanted in due.items()}
             for frame, smoothers in waiting[:count]:
                 yield replace(frame, bodies=tuple(next(bodies[smoother]) for smoother in smoothers))
             del waiting[:count]

@@ -21,7 +21,9 @@ def _as_toml(qualisys: bytes) -> bytes:
     for camera in ElementTree.fromstring(qualisys).iter("camera"):
         parts = [part for part in camera if part.tag in ("intrinsic", "transform", "fov_video")]
         value = {key: float(number) for part in parts for key, number in part.attrib.items()}
-        fx, fy, cx, cy = (value[f"{kind}{axis}"] / SUBPIXELS for kind in ("focalLength", "centerPoint") for axis in "UV")
+        fx, fy, cx, cy = (
+            value[f"{kind}{axis}"] / SUBPIXELS for kind in ("focalLength", "centerPoint") for axis in "UV"
+        )
         rotation = np.array([[value[f"r{row}{column}"] for column in "123"] for row in "123"]) * [[1], [-1], [-1]]
         table = {
             "size": [int(value[edge]) + 1 for edge in ("right", "bottom")],

@@ -63,11 +63,15 @@ def _numbered(folders: dict[str, list[Path]]) -> dict[str, Sequence[int]]:
     """Each file's frame: its place, or where some folders lack files, the last number in its name."""
     if len({len(files) for files in folders.values()}) <= 1:
         return {name: range(len(files)) for name, files in folders.items()}
-    numbers = {name: [int(re.findall(r"\d+", "0 " + path.stem)[-1]) for path in files] for name, files in folders.items()}
+    numbers = {
+        name: [int(re.findall(r"\d+", "0 " + path.stem)[-1]) for path in files] for name, files in folders.items()
+    }
     places = {number: place for place, number in enumerate(sorted(set().union(*numbers.values())))}
     if len(places) > 1.5 * max(map(len, folders.values())) or any(sorted(set(own)) != own for own in numbers.values()):
         counts = ", ".join(f"{name} {len(files)}" for name, files in folders.items())
-        raise HmrError(f"The cameras have different numbers of files ({counts}). End each file's name in its frame's number.")
+        raise HmrError(
+            f"The cameras have different numbers of files ({counts}). End each file's name in its frame's number."
+        )
     return {name: [places[number] for number in own] for name, own in numbers.items()}
 
 
@@ -103,7 +107,9 @@ class Recording:
 
         folders = {name: _frames_in(path) for name, path in paths.items() if path.is_dir()}
         if empty := [name for name, files in folders.items() if not files]:
-            raise HmrError(f"{paths[empty[0]]} holds neither images nor JSON. Give one recording's folder, or its videos.")
+            raise HmrError(
+                f"{paths[empty[0]]} holds neither images nor JSON. Give one recording's folder, or its videos."
+            )
         numbers = _numbered(folders)
         self._sources = [
             folder_of(name, folders[name], numbers[name], rate) if name in folders else video(path)
@@ -123,7 +129,9 @@ class Recording:
         for stamp, content in source.read():
             if isinstance(content, Image):
                 if camera is None or camera.lens.size != content.size:
-                    camera = fitted(calibrated or Camera(source.name, Lens.assumed(content.size), np.eye(4)), content.size)
+                    camera = fitted(
+                        calibrated or Camera(source.name, Lens.assumed(content.size), np.eye(4)), content.size
+                    )
                 _ = content.thumbnail  # While the pixels are in this thread's cache.
                 yield stamp, View(camera, content, stamp)
             else:

@@ -30,14 +30,27 @@ class Table:
 
     def add(self, frame: Frame) -> None:
         for body in frame.bodies:
-            row = {"frame": self.frames, "stamp": frame.stamp, "id": body.id, "predicted": body.predicted, "shot": frame.shot}
+            row = {
+                "frame": self.frames,
+                "stamp": frame.stamp,
+                "id": body.id,
+                "predicted": body.predicted,
+                "shot": frame.shot,
+            }
             for name, column in self._columns.items():
-                column.append(row[name] if name in row else np.array(getattr(body, name), np.float32 if name == "covariance" else float))
+                column.append(
+                    row[name]
+                    if name in row
+                    else np.array(getattr(body, name), np.float32 if name == "covariance" else float)
+                )
         self.frames += 1
 
     def arrays(self, frame_id: str, body_model: str) -> dict[str, Array]:
         kinds = {"frame": int, "id": str, "predicted": bool, "shot": int, "covariance": np.float32}
-        arrays = {n: np.array(column, kinds.get(n, float)).reshape(-1, *SHAPES.get(n, ())) for n, column in self._columns.items()}
+        arrays = {
+            n: np.array(column, kinds.get(n, float)).reshape(-1, *SHAPES.get(n, ()))
+            for n, column in self._columns.items()
+        }
         return arrays | {
             "frame_id": np.array(frame_id),
             "body_model": np.array(body_model),
@@ -52,7 +65,9 @@ def read_arrays(path: Path) -> dict[str, Array]:
         with np.load(path) as stored:
             arrays = dict(stored)
     except (OSError, ValueError, EOFError, TypeError, BadZipFile) as error:
-        raise HmrError(f"Cannot read {path} ({error}). Give a folder that `hmr-ros run` wrote, or an .npz like it.") from error
+        raise HmrError(
+            f"Cannot read {path} ({error}). Give a folder that `hmr-ros run` wrote, or an .npz like it."
+        ) from error
     if arrays.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
         raise HmrError(f"{path} was written by a later release. Update hmr_ros.")
     return arrays

@@ -134,7 +134,9 @@ def folder_of(name: str, files: Sequence[Path], numbers: Sequence[int], rate: fl
     """`numbers` are the files' frames."""
     if files[0].suffix.lower() in IMAGES:
         pairs = list(zip(numbers, files, strict=True))
-        return Source(name, 1 / rate, numbers[-1] + 1, lambda: ((number / rate, _picture(path)) for number, path in pairs))
+        return Source(
+            name, 1 / rate, numbers[-1] + 1, lambda: ((number / rate, _picture(path)) for number, path in pairs)
+        )
     layout = _layout(files)
     size, order = LAYOUTS[layout]
 

@@ -60,7 +60,7 @@ class Overlay:
         return image
 
     def _mesh(self, body: Body) -> tuple[Array, Array, Array]:
-        pose = self._model.from_smpl(body.global_orient, body.body_pose, body.betas, body.transl)
+        pose = self._model.pose_of(body)
         return self._model.vertices(pose), self._model.faces, colour_of(body.id)
 
 
@@ -88,7 +88,9 @@ class Mosaic:
             self._canvas = np.zeros((*(self._cell * (self._columns, -(-count // self._columns)))[::-1], 3), np.uint8)
         for view in views:
             size = np.array(view.camera.lens.size)
-            picture = self._overlay.draw(view, frame, int((self._cell / size).min() * size.max()))[: self._cell[1], : self._cell[0]]
+            picture = self._overlay.draw(view, frame, int((self._cell / size).min() * size.max()))[
+                : self._cell[1], : self._cell[0]
+            ]
             left, top = self._cell * divmod(self._cameras.index(view.camera.name), self._columns)[::-1]
             self._canvas[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
         return self._canvas
@@ -105,7 +107,9 @@ def video_writer(path: Path, period: float) -> Iterator["_Writer"]:
 class _Writer:
     def __init__(self, container: av.container.OutputContainer, period: float) -> None:
         self._container, self._started = container, False
-        self._stream = container.add_stream("libx264", Fraction(1 / period).limit_denominator(1001), {"preset": "veryfast"})
+        self._stream = container.add_stream(
+            "libx264", Fraction(1 / period).limit_denominator(1001), {"preset": "veryfast"}
+        )
 
     def write(self, picture: Array) -> None:
         if not self._started:

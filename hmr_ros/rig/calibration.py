@@ -53,7 +53,9 @@ def checked_lens(size: Sequence[float], matrix: Array, distortion: Array, model:
 def _camera(name: str, entry: Mapping[str, Any], poses: bool) -> Camera:
     distortion = _numbers(entry, "distortions", 0, 4, 5, 8, 12, 14)
     model = "equidistant" if entry.get("fisheye") else "plumb_bob" if len(distortion) <= 5 else "rational_polynomial"
-    lens = checked_lens(_numbers(entry, "size", 2).tolist(), _numbers(entry, "matrix", 9).reshape(3, 3), distortion, model)
+    lens = checked_lens(
+        _numbers(entry, "size", 2).tolist(), _numbers(entry, "matrix", 9).reshape(3, 3), distortion, model
+    )
     T = rigid(exp(_numbers(entry, "rotation", 3)), _numbers(entry, "translation", 3)) if poses else np.eye(4)
     return Camera(name, lens, T)
 
@@ -77,7 +79,9 @@ def load_rig(path: Path | str, poses: bool = True) -> dict[str, Camera]:
             except ValueError as error:
                 raise HmrError(f"In {path}, camera {name}: {error}. Correct it, or calibrate again.") from error
     if not 0 < len(cameras) <= MOST_CAMERAS:
-        raise HmrError(f"{path} has {len(cameras)} cameras. Give 1 to {MOST_CAMERAS} tables with a `matrix`, as Anipose does.")
+        raise HmrError(
+            f"{path} has {len(cameras)} cameras. Give 1 to {MOST_CAMERAS} tables with a `matrix`, as Anipose does."
+        )
     if poses and len(cameras) > 1:
         _check_spacing(path, np.array([camera.centre for camera in cameras.values()]))
     return cameras
@@ -96,7 +100,9 @@ def _check_spacing(path: Path | str, centres: Array) -> None:
 
 def named(cameras: Mapping[str, Camera], name: str, source: Path | str) -> Camera:
     """Letter case counts only where it tells two cameras apart."""
-    matches = [cameras[name]] if name in cameras else [c for key, c in cameras.items() if key.casefold() == name.casefold()]
+    matches = (
+        [cameras[name]] if name in cameras else [c for key, c in cameras.items() if key.casefold() == name.casefold()]
+    )
     if len(matches) != 1:
         raise HmrError(
             f"{source} has no camera named {name}, only {', '.join(cameras)}. Use one of those names, or leave the "
@@ -111,7 +117,9 @@ def fitted(camera: Camera, size: tuple[int, int]) -> Camera:
     if size == lens.size:
         return camera
     if max(size) > LONGEST_SIDE_PX:
-        raise HmrError(f"The images of {camera.name} are {size[0]} x {size[1]}. Scale them to {LONGEST_SIDE_PX} or less.")
+        raise HmrError(
+            f"The images of {camera.name} are {size[0]} x {size[1]}. Scale them to {LONGEST_SIDE_PX} or less."
+        )
     if np.abs(np.subtract(size, lens.size)).max() <= CROPPED_PX and size[0] * lens.size[1] != size[1] * lens.size[0]:
         return replace(camera, lens=lens.cropped(size))
     if abs(size[0] * lens.size[1] - size[1] * lens.size[0]) <= max(lens.size):  # To within a pixel.

@@ -54,5 +54,8 @@ class Clocks:
     def _reference(self, cameras: list[str]) -> str:
         """The clock that most agree with, and among equals the nearest to our own."""
         delays = {name: self._delay(name) for name in cameras}
-        peers = {name: sum(abs(delay - other) < LEAST_OFFSET_S for other in delays.values()) for name, delay in delays.items()}
+        peers = {
+            name: sum(abs(delay - other) < LEAST_OFFSET_S for other in delays.values())
+            for name, delay in delays.items()
+        }
         return min(cameras, key=lambda name: (-peers[name], abs(delays[name]), name))

@@ -19,7 +19,12 @@ ORDERS = {"rgb8": "rgb", "bgr8": "bgr", "rgba8": "rgba", "bgra8": "bgra", "8uc3"
 GREY = {"mono8": 1, "8uc1": 1, "mono16": 2}  # Bytes in a pixel.
 YUV422 = {"yuv422": "uyvy", "uyvy": "uyvy", "yuv422_yuy2": "yuyv", "yuyv": "yuyv"}
 # OpenCV names a pattern by its second row's second and third pixels.
-BAYER = {"rggb": cv2.COLOR_BayerBG2RGB, "bggr": cv2.COLOR_BayerRG2RGB, "gbrg": cv2.COLOR_BayerGR2RGB, "grbg": cv2.COLOR_BayerGB2RGB}
+BAYER = {
+    "rggb": cv2.COLOR_BayerBG2RGB,
+    "bggr": cv2.COLOR_BayerRG2RGB,
+    "gbrg": cv2.COLOR_BayerGR2RGB,
+    "grbg": cv2.COLOR_BayerGB2RGB,
+}
 MOSAICS = {f"bayer_{pattern}{bits}": bits // 8 for pattern in BAYER for bits in (8, 16)}
 PIXEL_BYTES = {name: len(order) for name, order in ORDERS.items()} | GREY | dict.fromkeys(YUV422, 2) | MOSAICS
 JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
@@ -41,7 +46,9 @@ def lens_of(info: Any, rectified: bool) -> tuple[Lens, Array]:
             if not np.isfinite(T_camera_frame).all():
                 raise ValueError("its R or P holds NaN")
         else:
-            lens = checked_lens(size, np.reshape(info.k, (3, 3)), np.array(info.d), info.distortion_model or "plumb_bob")
+            lens = checked_lens(
+                size, np.reshape(info.k, (3, 3)), np.array(info.d), info.distortion_model or "plumb_bob"
+            )
     except ValueError as error:
         raise HmrError(f"{error}. Calibrate the camera, or give the `calibration` parameter") from error
     if info.roi.width and info.roi.height:
@@ -89,7 +96,13 @@ class WireImage:
         nanoseconds, frame = cdr.number("i") * 10**9 + cdr.number(), cdr.text()
         if compressed:
             return cls(nanoseconds, frame, cdr.text(), cdr.block())
-        height, width, encoding, big_endian, step = cdr.number(), cdr.number(), cdr.text(), cdr.number("B"), cdr.number()
+        height, width, encoding, big_endian, step = (
+            cdr.number(),
+            cdr.number(),
+            cdr.text(),
+            cdr.number("B"),
+            cdr.number(),
+        )
         return cls(nanoseconds, frame, encoding, cdr.block(), (width, height), step, bool(big_endian))
 
     def decoded(self) -> Image:
@@ -102,7 +115,9 @@ class WireImage:
             raise HmrError(f"an image is {width} x {height}. A side may be 2 to {LONGEST_SIDE_PX} pixels")
         depth = PIXEL_BYTES[encoding]
         if self.step < width * depth or len(self.data) < self.step * height or (encoding in YUV422 and width % 2):
-            raise HmrError(f"an image is truncated: {len(self.data)} bytes for {width} x {height} {encoding}. Check the driver")
+            raise HmrError(
+                f"an image is truncated: {len(self.data)} bytes for {width} x {height} {encoding}. Check the driver"
+            )
         pixels: Array = np.ndarray((height, width, depth), np.uint8, self.data, 0, (self.step, depth, 1))
         if encoding in ORDERS:
             return Image.packed(pixels, ORDERS[encoding])
@@ -119,5 +134,7 @@ class WireImage:
         flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
         pixels = None if cut_short or not len(self.data) else cv2.imdecode(np.frombuffer(self.data, np.uint8), flags)
         if pixels is None:
-            raise HmrError(f"a compressed image (`{self.encoding}`) is truncated, or is no JPEG or PNG. Check the driver")
+            raise HmrError(
+                f"a compressed image (`{self.encoding}`) is truncated, or is no JPEG or PNG. Check the driver"
+            )
         return Image.packed(pixels, "bgr")

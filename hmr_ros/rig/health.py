@@ -52,7 +52,10 @@ class Health:
         pulse.identical = 0 if differing else pulse.identical + 1
         # Only noise that stops dead counts: a codec's fades out as the scene comes to rest.
         pulse.had_noise = pulse.noisy >= NOISY_FRAMES or (pulse.had_noise and not differing)
-        if pulse.noisy >= NOISY_FRAMES or np.count_nonzero(np.abs(now - pulse.reference) > CHANGE) >= LEAST_CHANGED_SAMPLES:
+        if (
+            pulse.noisy >= NOISY_FRAMES
+            or np.count_nonzero(np.abs(now - pulse.reference) > CHANGE) >= LEAST_CHANGED_SAMPLES
+        ):
             pulse.reference, pulse.bodies, pulse.unchanged, pulse.frozen = now, {}, 0, False
             return ""
         pulse.unchanged += 1
@@ -62,5 +65,7 @@ class Health:
             >= MOVED_POINTS
             for id, points in bodies.items()
         )
-        pulse.frozen |= (moved and pulse.unchanged >= SILENT_FRAMES) or (pulse.had_noise and pulse.identical >= SILENT_FRAMES)
+        pulse.frozen |= (moved and pulse.unchanged >= SILENT_FRAMES) or (
+            pulse.had_noise and pulse.identical >= SILENT_FRAMES
+        )
         return "frozen" if pulse.frozen else ""

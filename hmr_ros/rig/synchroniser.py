@@ -39,7 +39,9 @@ def in_step(streams: Sequence[Iterator[tuple[float, Item]]], periods: Sequence[f
 
 @dataclass
 class Feed(Generic[Item]):
-    queue: deque[tuple[float, float, Item]] = field(default_factory=lambda: deque(maxlen=QUEUE))  # Stamp, arrival, item.
+    queue: deque[tuple[float, float, Item]] = field(
+        default_factory=lambda: deque(maxlen=QUEUE)
+    )  # Stamp, arrival, item.
     gaps: deque[float] = field(default_factory=lambda: deque(maxlen=15))
     stamp: float = float("-inf")  # Of its last image.
     arrival: float | None = None
@@ -107,7 +109,9 @@ class Synchroniser(Generic[Item]):
         heads = {name: feed.queue[0] for name, feed in self.feeds.items() if feed.queue}
         if not heads:
             return []
-        end = window_end([head[0] for head in heads.values()], [self.feeds[name].period for name in self._expected | set(heads)])
+        end = window_end(
+            [head[0] for head in heads.values()], [self.feeds[name].period for name in self._expected | set(heads)]
+        )
         due = [name for name, head in heads.items() if head[0] < end]
         awaited = [n for n in self._expected - set(heads) if self.feeds[n].stamp + 0.9 * self.feeds[n].period < end]
         if awaited and 0 <= now - min(heads[name][1] for name in due) < self._wait_s:

@@ -24,7 +24,9 @@ def image_topic(camera: str, topics: Iterable[str]) -> str:
         return under[0]
     if under:
         raise HmrError(f"{camera} has several image topics: {', '.join(under)}. Name one of them in `cameras`")
-    raise HmrError(f"waiting for an image topic at or under {camera or '/'}. Start its driver, or check `ros2 topic list`")
+    raise HmrError(
+        f"waiting for an image topic at or under {camera or '/'}. Start its driver, or check `ros2 topic list`"
+    )
 
 
 def info_topic(image: str) -> str:

@@ -22,7 +22,9 @@ OTHER_CLOTHES = 0.2  # Mean difference of colour, from 0 to 1.
 def gap(a: Array, b: Array) -> float:
     """Between two bodies' points, left and right either way."""
     count = len(COCO)
-    return min(float(np.median(np.linalg.norm(a[:count] - b[order], axis=-1))) for order in (slice(count), MIRRORED[:count]))
+    return min(
+        float(np.median(np.linalg.norm(a[:count] - b[order], axis=-1))) for order in (slice(count), MIRRORED[:count])
+    )
 
 
 def colour_gap(a: Array | None, b: Array | None) -> float:
@@ -98,7 +100,9 @@ class Roster:
     def admit(self, newcomers: Sequence[Measurement], stamp: float) -> bool:
         """Returns whether there was room for all of them."""
         missing = [track for track in self._tracks if track.seen < stamp]
-        pairs = [(self._strangeness(track, new, stamp), i, track) for i, new in enumerate(newcomers) for track in missing]
+        pairs = [
+            (self._strangeness(track, new, stamp), i, track) for i, new in enumerate(newcomers) for track in missing
+        ]
         left = dict(enumerate(newcomers))
         for strangeness, index, track in sorted(pairs, key=lambda pair: pair[:2]):
             room = track in self.present(stamp) or len(self.present(stamp)) < self._most

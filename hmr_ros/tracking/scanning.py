@@ -68,7 +68,9 @@ class Scanner:
                 continue
             moved = np.abs(now - watch.thumbnail) > CHANGE
             for points in bodies:
-                left, top, right, bottom = (edge * len(now) // view.image.size[1] for edge in box_of(view.camera, points, MARGIN))
+                left, top, right, bottom = (
+                    edge * len(now) // view.image.size[1] for edge in box_of(view.camera, points, MARGIN)
+                )
                 moved[top : bottom + 1, left : right + 1] = False
             watch.thumbnail, watch.moved_at[moved] = now, stamp
             if np.count_nonzero(moved) > STIRRED * moved.size:

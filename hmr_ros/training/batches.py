@@ -17,7 +17,9 @@ VIEW_COUNTS = {1: 0.08, 2: 0.33, 3: 0.17, 4: 0.39, 6: 0.015, 8: 0.015}
 COLD, UNCALIBRATED = 0.5, 0.1
 PEAK_NOISE_PX = 0.5
 CALIBRATION_ERROR = 0.0015  # Radians about each axis, in a typical rig.
-LIMBS = np.repeat(MOVES[[JOINT[n] for n in ("left_hip", "right_hip", "left_collar", "right_collar")], 1 : MOVING + 1], 3, 1)
+LIMBS = np.repeat(
+    MOVES[[JOINT[n] for n in ("left_hip", "right_hip", "left_collar", "right_collar")], 1 : MOVING + 1], 3, 1
+)
 
 
 @dataclass(frozen=True, eq=False)

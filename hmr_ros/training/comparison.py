@@ -21,7 +21,9 @@ def checked(arrays: Mapping[str, Array], names: tuple[str, ...], whose: str) -> 
     for name in ("frame", *names):
         wanted = (rows, *SHAPES.get(name, ()))
         if name not in arrays or arrays[name].shape != wanted or arrays[name].dtype.kind not in "iuf":
-            raise HmrError(f"{whose} needs `{name}`, as numbers of the shape {('N', *wanted[1:])}. See docs/recordings.md.")
+            raise HmrError(
+                f"{whose} needs `{name}`, as numbers of the shape {('N', *wanted[1:])}. See docs/recordings.md."
+            )
         if not np.isfinite(arrays[name]).all():
             raise HmrError(f"{whose} has NaN in `{name}`. Leave those rows out.")
     return [arrays[name] for name in names]
@@ -29,7 +31,9 @@ def checked(arrays: Mapping[str, Array], names: tuple[str, ...], whose: str) -> 
 
 def poses_of(model: BodyModel, arrays: Mapping[str, Array], whose: str) -> Pose:
     if "body_model" in arrays and str(arrays["body_model"]) != model.name:
-        raise HmrError(f"{whose} is of the body {arrays['body_model']}, not {model.name}. Name its file with --body-model.")
+        raise HmrError(
+            f"{whose} is of the body {arrays['body_model']}, not {model.name}. Name its file with --body-model."
+        )
     return model.from_smpl(*checked(arrays, PARAMETERS, whose))
 
 
@@ -58,7 +62,9 @@ def compare(model: BodyModel, result: Mapping[str, Array], reference: Mapping[st
     roots, true_roots = (points[:, 0] if kind == "joints" else points[:, HIPS].mean(1) for points in (found, truth))
     own, true = _matched(result["frame"], roots, reference["frame"], true_roots)
     if not len(own):
-        raise HmrError("No body lies within half a metre of the reference's. Check that both are in metres, in one frame.")
+        raise HmrError(
+            "No body lies within half a metre of the reference's. Check that both are in metres, in one frame."
+        )
     counts = {"recall": 100 * len(own) / len(truth)}
     if whole:
         return metrics.body_metrics(model, poses[0][own], poses[1][true]) | counts

@@ -128,7 +128,10 @@ class Evaluation:
     def _baselines(self, trials: list[Trial], rounds: list[list[Fused]]) -> Iterator[tuple[str, Row]]:
         points, first = self._paff.points, self._first
         fitter = KeypointFit(points, landmark_offsets(points, first.pose, first.crops, first.encoded.landmarks))
-        yield "keypoint fit", self._row([fitter(t.start().pose, t.scene.crops, t.scene.encoded.landmarks) for t in trials])
+        yield (
+            "keypoint fit",
+            self._row([fitter(t.start().pose, t.scene.crops, t.scene.encoded.landmarks) for t in trials]),
+        )
         truth = points.positions(points.model.posed(self._truth))[:, : len(COCO)]
         for name, found in (
             ("PaFF, COCO keypoints", [own[-1].update.after.body.points for own in rounds]),

@@ -13,9 +13,9 @@ from hmr_ros.pipeline.looks import Look
 from hmr_ros.recordings.recording import Recording
 from hmr_ros.recordings.results import read_arrays
 from hmr_ros.tracking.viewpoints import LEAST_VISIBLE
+from hmr_ros.training.batches import misaimed
 from hmr_ros.training.comparison import poses_of
 from hmr_ros.training.recipe import SCENES_PER_SHARD
-from hmr_ros.training.batches import misaimed
 from hmr_ros.training.shards import Samples
 from hmr_ros.vision.crops import Crops
 from hmr_ros.vision.encoder import Encoded, Encoder
@@ -36,7 +36,9 @@ def _scenes(folder: Path, model: BodyModel) -> Iterator[Samples]:
             before, last[ids[row]] = before if number - frames[before] <= LONGEST_GAP else row, row
             places = points.positions(model.posed(poses[row]))
             if seeing := [view for view in views if view.camera.sees(places).mean() >= LEAST_VISIBLE]:
-                centres, visible = zip(*((view.camera.centre, view.camera.sees(places)) for view in seeing), strict=True)
+                centres, visible = zip(
+                    *((view.camera.centre, view.camera.sees(places)) for view in seeing), strict=True
+                )
                 crops = misaimed(Crops.aimed(np.array(centres), places, np.array(visible)), rng)
                 looks = [Look.start(encoder, view, crops[index : index + 1]) for index, view in enumerate(seeing)]
                 yield Samples(poses[row], poses[before], crops, Encoded.join([look.result().encoded for look in looks]))
@@ -50,4 +52,6 @@ def labelled_shards(folder: Path, model: BodyModel) -> list[Samples]:
             shards.append(Samples.stack(filling.pop(scene.views)))
     if shards := shards + [Samples.stack(scenes) for scenes in filling.values()]:
         return shards
-    raise HmrError(f"No camera of {folder} sees a body of {LABELS_FILE}. Check that it is in metres, in the calibration's frame.")
+    raise HmrError(
+        f"No camera of {folder} sees a body of {LABELS_FILE}. Check that it is in metres, in the calibration's frame."
+    )

@@ -84,7 +84,13 @@ def _body_gradient(after: Round, truth: Pose, true_points: Array, true_places: A
 
 
 def body_loss(
-    before: Round, update: Update, offsets: Tensor, whitening: Tensor, truth: Pose, true_points: Array, true_places: Array
+    before: Round,
+    update: Update,
+    offsets: Tensor,
+    whitening: Tensor,
+    truth: Pose,
+    true_points: Array,
+    true_places: Array,
 ) -> Tensor:
     """A stand-in whose gradient is that of Equation 1 through the step's linear solve."""
     gradient = np.zeros_like(update.problem.gradient)

@@ -105,7 +105,11 @@ class StartNetwork(nn.Module):
         grid = functional.interpolate(thin, (GRID, GRID), mode="bilinear").reshape(*presence.shape, 2 * GRID * GRID)
         metres = landmarks[..., METRES]
         own = [(landmarks[..., place] - centre) / 40 for place in (PEAK, GUESS)] + [3 * metres]
-        scores = [landmarks[..., PEAK_SCORE].clamp(-3, 3), landmarks[..., GUESS_DEPTH] / 100, (landmarks[..., VISIBLE] / 6).tanh()]
+        scores = [
+            landmarks[..., PEAK_SCORE].clamp(-3, 3),
+            landmarks[..., GUESS_DEPTH] / 100,
+            (landmarks[..., VISIBLE] / 6).tanh(),
+        ]
         own = [torch.cat([*own, torch.stack(scores, -1)], -1).flatten(-2), self.grid(grid), features.mean((2, 3))]
         x = self.alone(self.embed(torch.cat([*own, (presence[..., None] / 6).tanh()], -1)))
         fused = self.together(self.fuse(x))
@@ -148,11 +152,19 @@ class FeedbackNetwork(nn.Module):
         flat = moves[..., :6].reshape(*moves.shape[:-1], 3, 2)
         in_part = (flat[..., 0, :, None] * part_axes[..., :2, :]).sum(-2)
         lengths = 0.5 * torch.log((flat * flat).sum(-1) / 0.05**2 + 0.1)
-        known = [2 * (moves / 0.06).tanh(), 2 * (moves / 0.4).tanh(), lengths, part_axes.flatten(-2), (in_part / 0.06).tanh()]
+        known = [
+            2 * (moves / 0.06).tanh(),
+            2 * (moves / 0.4).tanh(),
+            lengths,
+            part_axes.flatten(-2),
+            (in_part / 0.06).tanh(),
+        ]
         x = seen * inside + self.know(torch.cat([*known, context], -1)) + self.tags[ROUNDS:] + self.tags[number]
         x = self.alone(x)
         fused = self.together(self.fuse(x))
-        gates, trust, in_view, own, firmness, slant, gain = self.head(self.informed(x + fused)).split([4, 1, 3, 3, 3, 1, 2], -1)
+        gates, trust, in_view, own, firmness, slant, gain = self.head(self.informed(x + fused)).split(
+            [4, 1, 3, 3, 3, 1, 2], -1
+        )
 
         followed = ((gates + gates.new_tensor([2, 0, -2, 0])).softmax(-1)[..., :3, None] * flat).sum(-2)
         along_part = (part_axes * (own + self.consensus(fused))[..., None, :]).sum(-1)

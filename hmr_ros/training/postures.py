@@ -45,7 +45,9 @@ class Postures:
         if rng.random() < 0.3:
             arms = [AT[name] for name in AT if name.endswith(("collar", "shoulder", "elbow", "wrist"))]
             joints[:, arms] = self._excerpt(frames).angles.reshape(frames, MOVING, 3)[:, arms]
-        kind = rng.choice(["as captured", "stand", "sit", "crouch", "bow", "lie"], p=[0.62, 0.14, 0.12, 0.04, 0.04, 0.04])
+        kind = rng.choice(
+            ["as captured", "stand", "sit", "crouch", "bow", "lie"], p=[0.62, 0.14, 0.12, 0.04, 0.04, 0.04]
+        )
         if kind != "as captured":
             pitch = self._settle(joints, kind)
             roll = rng.uniform(-np.pi, np.pi) if kind == "lie" else 0

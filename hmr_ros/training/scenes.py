@@ -58,8 +58,13 @@ def close_rig(views: int, points: Array, rng: np.random.Generator) -> list[Camer
 
 class Studio:
     def __init__(
-        self, model: BodyModel, postures: Postures, wardrobe: Wardrobe, photographs: Photographs,
-        renderer: Renderer, rng: np.random.Generator,
+        self,
+        model: BodyModel,
+        postures: Postures,
+        wardrobe: Wardrobe,
+        photographs: Photographs,
+        renderer: Renderer,
+        rng: np.random.Generator,
     ) -> None:
         self._model, self._postures, self._wardrobe, self._photographs = model, postures, wardrobe, photographs
         self._rng, self._renderer, self._count = rng, renderer, 0

@@ -55,7 +55,9 @@ class Samples:
     def load(cls, path: Path) -> "Samples":
         try:
             with np.load(path) as stored:
-                groups = {g: kind(*(stored[f"{g}.{field.name}"] for field in fields(kind))) for g, kind in GROUPS.items()}
+                groups = {
+                    g: kind(*(stored[f"{g}.{field.name}"] for field in fields(kind))) for g, kind in GROUPS.items()
+                }
         except (KeyError, ValueError, OSError, EOFError, BadZipFile) as error:
             raise HmrError(f"{path} is not a shard of `hmr-ros synth` ({error}). Move it away.") from error
         return cls(**groups)

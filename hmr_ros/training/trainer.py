@@ -55,7 +55,9 @@ class Trainer:
             done, steps = self.done - self.start_steps, self.steps - self.start_steps
             error = self._feedback_backward(data.model, draw_batch(data.shards, FEEDBACK_BATCH, rng))
         nn.utils.clip_grad_norm_(self._networks.parameters(), 5.0)
-        self._optimiser.step(PEAK_RATE * min((done + 1) / min(WARM_UP_STEPS, steps / 5), 1, (1 - done / steps) / COOLING))
+        self._optimiser.step(
+            PEAK_RATE * min((done + 1) / min(WARM_UP_STEPS, steps / 5), 1, (1 - done / steps) / COOLING)
+        )
         self.done += 1
         return error
 

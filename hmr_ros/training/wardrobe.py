@@ -119,7 +119,9 @@ class Wardrobe:
 
     def dress(self, betas: Array, rng: np.random.Generator) -> Figure:
         cage, joints = shaped(self._shapes, betas), self._model.rest_joints(betas)
-        hip, ankle, neck, head, wrist = (joints[JOINT[n]] for n in ("left_hip", "left_ankle", "neck", "head", "left_wrist"))
+        hip, ankle, neck, head, wrist = (
+            joints[JOINT[n]] for n in ("left_hip", "left_ankle", "neck", "head", "left_wrist")
+        )
         waist = hip[1] + rng.uniform(-0.03, 0.13)
         sleeve = wrist[0] * rng.choice([0.27, rng.uniform(0.4, 0.65), 1.02], p=[0.12, 0.43, 0.45])
         hem = hip[1] + (ankle[1] - hip[1]) * rng.choice([rng.uniform(0.2, 0.65), 1.03], p=[0.3, 0.7])

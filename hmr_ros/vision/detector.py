@@ -91,4 +91,6 @@ class Detector:
         scores = sigmoid(logits[0, :, 0])
         hits = np.flatnonzero(scores > LEAST_SCORE)
         places = boxes[0, hits].reshape(-1, 6, 2)[:, [0, 2, 3, 4]] / TILE_PX + ANCHORS[hits, None]
-        return merged([Detection(float(score), *tile.to_image(p)) for score, p in zip(scores[hits], places, strict=True)])
+        return merged(
+            [Detection(float(score), *tile.to_image(p)) for score, p in zip(scores[hits], places, strict=True)]
+        )

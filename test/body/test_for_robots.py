@@ -22,7 +22,12 @@ def test_links_have_x_forward_y_left_and_limbs_along_minus_z(model):
         assert np.diag(T[name])[:3].min() > 0.85, name
     assert np.allclose(T["body"][:3, 3], posed.joints[[JOINT["left_hip"], JOINT["right_hip"]]].mean(0))
     assert T["l_wrist"][1, 3] > 0 > T["r_wrist"][1, 3]
-    for parent, child in (("l_shoulder", "l_elbow"), ("r_elbow", "r_wrist"), ("r_hip", "r_knee"), ("l_knee", "l_ankle")):
+    for parent, child in (
+        ("l_shoulder", "l_elbow"),
+        ("r_elbow", "r_wrist"),
+        ("r_hip", "r_knee"),
+        ("l_knee", "l_ankle"),
+    ):
         assert np.allclose(unit(T[child][:3, 3] - T[parent][:3, 3]), -T[parent][:3, 2])
 
 
@@ -34,7 +39,7 @@ def test_the_urdf_and_the_joint_angles_lead_to_the_links(model, seed):
     angles, T = {f"{link.joint or link.name}_x": link.angle for link in links}, {"body_x": links[0].T_world_link}
     for joint in ElementTree.fromstring(rep155.urdf(links, "x")).iter("joint"):
         axis, origin = (joint.find(tag) for tag in ("axis", "origin"))
-        turn = angles[joint.get("name")] * np.array("0 0 0".split() if axis is None else axis.get("xyz").split(), float)
+        turn = angles[joint.get("name")] * np.array(["0", "0", "0"] if axis is None else axis.get("xyz").split(), float)
         local = rigid(exp(turn), np.array(origin.get("xyz").split(), float))
         T[joint.find("child").get("link")] = T[joint.find("parent").get("link")] @ local
     for link in links:
@@ -43,7 +48,7 @@ def test_the_urdf_and_the_joint_angles_lead_to_the_links(model, seed):
 
 
 def test_capsules_hold_the_mesh_and_grow_with_the_covariance(model):
-    body, _ = Describer(model).body("p1", scenes.walker(0), np.zeros(STEP))
+    (body,), _ = Describer(model).bodies(["p1"], scenes.walker(0)[None], np.zeros((1, STEP)))
     ends, radii = capsules(model, body)
     vertices, axes = model.vertices(scenes.walker(0))[:, None], unit(ends[:, 1] - ends[:, 0])
     distances = np.maximum(distance_to_rays(vertices, ends[:, 0], axes), distance_to_rays(vertices, ends[:, 1], -axes))

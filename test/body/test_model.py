@@ -40,7 +40,9 @@ def official(tmp_path_factory):
 def test_joints_and_mesh_agree_with_smplx(official, name):
     model = load_body(name and official[0] / name)
     parameters = dict(zip(("global_orient", "body_pose", "transl"), model.to_smpl(POSES), strict=True))
-    joints, vertices = smpl.smplx_output(official[1] if name else np.load(OPEN_BODY), parameters | {"betas": POSES.betas})
+    joints, vertices = smpl.smplx_output(
+        official[1] if name else np.load(OPEN_BODY), parameters | {"betas": POSES.betas}
+    )
     assert np.abs(model.posed(POSES).joints - joints).max() < 1e-5
     assert np.abs(model.vertices(POSES) - vertices).max() < 1e-5
 
@@ -73,7 +75,9 @@ def test_keypoints_lie_where_the_open_bodys_regressor_puts_them(model):
 def test_jacobians_agree_with_finite_differences(model, make):
     points, steps = make(model), 1e-6 * np.eye(STEP)
     ahead, behind = (points.positions(model.posed(POSES[0].plus(sign * steps))) for sign in (1, -1))
-    assert np.allclose(points.linearised(model.posed(POSES[0]))[1], np.moveaxis(ahead - behind, 0, -1) / 2e-6, atol=1e-6)
+    assert np.allclose(
+        points.linearised(model.posed(POSES[0]))[1], np.moveaxis(ahead - behind, 0, -1) / 2e-6, atol=1e-6
+    )
 
 
 def test_the_jacobian_of_sightings_agrees_with_finite_differences(model):

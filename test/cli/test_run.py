@@ -65,7 +65,13 @@ def test_eval_measures_a_result_against_a_reference(result, tmp_path, capsys):
     np.savez(tmp_path / "moved.npz", **bodies | {"transl": bodies["transl"] + (0.03, 0, 0.04)})
     assert main(["eval", str(result), "--reference", str(tmp_path / "moved.npz"), "--json"]) == 0
     found = json.loads(capsys.readouterr().out)["result"]
-    assert [found[name] for name in ("translation_mm", "world_mpjpe_mm", "mpjpe_mm", "pve_mm", "recall")] == [50, 50, 0, 0, 100]
+    assert [found[name] for name in ("translation_mm", "world_mpjpe_mm", "mpjpe_mm", "pve_mm", "recall")] == [
+        50,
+        50,
+        0,
+        0,
+        100,
+    ]
 
 
 def test_without_calibration_the_result_names_the_first_camera(videos, tmp_path):
@@ -88,13 +94,19 @@ def with_nan(folder):
         (lambda folder: (folder / "b.mp4").rename(folder / "e.mp4"), [], "no camera named e"),
         (lambda folder: (folder / "calibration.toml").unlink(), [], "--calibration"),
         (with_nan, [], "camera b: `matrix` holds NaN"),
-        (lambda folder: write_video(folder / "a.mp4", [scenes.walk_images()[0][0][:360]]), [], "neither scaled nor cropped"),
+        (
+            lambda folder: write_video(folder / "a.mp4", [scenes.walk_images()[0][0][:360]]),
+            [],
+            "neither scaled nor cropped",
+        ),
         (lambda folder: None, ["--out", "/dev/null/out"], "Choose another --out"),
         (lambda folder: None, ["--weights", "/dev/null"], "Cannot use the weights"),
         (lambda folder: None, ["--views", "0"], "Choose from 1"),
     ],
 )
-def test_bad_input_gets_one_message_and_spares_the_earlier_result(videos, result, tmp_path, capsys, spoil, options, message):
+def test_bad_input_gets_one_message_and_spares_the_earlier_result(
+    videos, result, tmp_path, capsys, spoil, options, message
+):
     spoil(folder := shutil.copytree(videos, tmp_path / "input"))
     before = {path: path.read_bytes() for path in result.iterdir()}
     assert main(["run", str(folder), "--out", str(result), *options]) == 1

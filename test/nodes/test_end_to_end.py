@@ -78,7 +78,9 @@ def test_a_node_says_what_it_waits_for_and_carries_on_and_each_can_be_restarted(
 
 def test_a_moving_camera_in_a_namespace_on_simulated_time():
     fixed, head = drivers = [Driver(f"/r1/{c.name}/image_raw", f"{c.name}_optical", c) for c in RIG[:2]]
-    cameras = [scenes.moved(head.camera, rigid(exp(np.array([0, 0, 0.1 * step])), np.zeros(3))) for step in (0, 1, 2, 1)]
+    cameras = [
+        scenes.moved(head.camera, rigid(exp(np.array([0, 0, 0.1 * step])), np.zeros(3))) for step in (0, 1, 2, 1)
+    ]
     pictures, steps = [scenes.photograph(camera, {0: ros.STANDING}) for camera in cameras], iter(range(10**6))
     with ros.robot(drivers, "/r1") as robot:
         clock = robot.node.create_publisher(Clock, "/clock", 1)
@@ -96,7 +98,11 @@ def test_a_moving_camera_in_a_namespace_on_simulated_time():
         robot.start("temporal", use_sim_time=True, publish_tf=False, temporal="off")
         for _ in range(8):
             message = robot.sees("ab")
-            assert all(scenes.error_of(ros.joints_of(body), ros.STANDING) < 0.05 for m in list(robot.bodies) for body in m.bodies)
+            assert all(
+                scenes.error_of(ros.joints_of(body), ros.STANDING) < 0.05
+                for m in list(robot.bodies)
+                for body in m.bodies
+            )
         assert (message.header.frame_id, message.bodies[0].id) == ("odom", "left1")
         assert 100 < message.header.stamp.sec < 200
         assert robot.node.count_publishers("/tf") == 1
@@ -109,7 +115,10 @@ def test_a_moving_camera_in_a_namespace_on_simulated_time():
 
 
 def test_webcams_that_share_a_frame_are_refused_unless_a_file_tells_them_apart(tmp_path):
-    drivers = [Driver("/a/image_compressed", "camera", RIG[0], "jpeg"), Driver("/b/image_raw", "camera", RIG[1], "yuv422_yuy2")]
+    drivers = [
+        Driver("/a/image_compressed", "camera", RIG[0], "jpeg"),
+        Driver("/b/image_raw", "camera", RIG[1], "yuv422_yuy2"),
+    ]
     (tmp_path / "rig.toml").write_text(scenes.calibration_text(RIG))
     with ros.robot(drivers) as robot:
         robot.start("temporal")
@@ -132,12 +141,18 @@ def test_one_webcam_with_no_calibration_gives_bodies_in_its_own_frame():
 
 @pytest.mark.parametrize(
     ("parameter", "message"),
-    [("views:=2", "`cameras` names 0"), ("views:=99", "Choose from 1 to 64"), (f"cameras:={','.join(f'/c{n}' for n in range(65))}", "Give 1 to 64")],
+    [
+        ("views:=2", "`cameras` names 0"),
+        ("views:=99", "Choose from 1 to 64"),
+        (f"cameras:={','.join(f'/c{n}' for n in range(65))}", "Give 1 to 64"),
+    ],
     ids=["none", "range", "too many"],
 )
 def test_bad_parameters_get_one_message(parameter, message):
     command = [sys.executable, "-m", "hmr_ros.nodes.fusion", "--ros-args", "-p", parameter]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | ros.LOOPBACK, timeout=60, check=False)
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | ros.LOOPBACK, timeout=60, check=False
+    )
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
     assert message in done.stderr
 
@@ -156,7 +171,15 @@ def test_message_filters_policies(policy):
 def test_the_launch_file_starts_both_nodes():
     with ros.robot(pair()) as robot:
         robot.place()
-        command = ["ros2", "launch", "hmr_ros", "hmr.launch.py", "cameras:=/a/image_raw,/b", "temporal:=off", "reliable_images:=true"]
+        command = [
+            "ros2",
+            "launch",
+            "hmr_ros",
+            "hmr.launch.py",
+            "cameras:=/a/image_raw,/b",
+            "temporal:=off",
+            "reliable_images:=true",
+        ]
         with subprocess.Popen(command, start_new_session=True, stdout=subprocess.PIPE, text=True) as launch:
             try:
                 robot.sees(["/a/image_raw", "/b"])
@@ -165,7 +188,10 @@ def test_the_launch_file_starts_both_nodes():
             assert len(re.findall("finished cleanly", launch.communicate(timeout=30)[0])) == 2
 
 
-@pytest.mark.skipif(not (find_spec("tf2_ros") and find_spec("tf_transformations")), reason="tf2_ros or tf_transformations is not installed")
+@pytest.mark.skipif(
+    not (find_spec("tf2_ros") and find_spec("tf_transformations")),
+    reason="tf2_ros or tf_transformations is not installed",
+)
 def test_the_example_gives_the_distance_from_a_tool():
     with ros.robot(drivers := pair()) as robot:
         tool = rigid(exp(np.array([0.3, 1, 0])), np.array([0, -1.5, 1]))

@@ -24,7 +24,12 @@ from visualization_msgs.msg import MarkerArray
 
 from hmr_ros.nodes.base import LATCHED
 
-REALSENSE, USB_CAM, ZED, OAK = NAMES = ["/camera", "/camera1/image_raw", "/zed/zed_node", "/oak/rgb/image_raw/compressed"]
+REALSENSE, USB_CAM, ZED, OAK = NAMES = [
+    "/camera",
+    "/camera1/image_raw",
+    "/zed/zed_node",
+    "/oak/rgb/image_raw/compressed",
+]
 TRUTH = scenes.joints_of(ros.STANDING)
 T_WORLD_BASE = rigid(exp(np.array([0, 0, 1.0])), np.array([2.0, 1, 0]))
 
@@ -58,7 +63,14 @@ def rig():
     drivers = [
         Driver("/camera/camera/color/image_raw", "camera_color_optical_frame", RIG[0]),
         Driver(USB_CAM, "default_cam", RIG[1], "yuv422_yuy2", clock=-0.6),
-        Driver("/zed/zed_node/rgb/image_rect_color", "zed_left_camera_optical_frame", rectified, "bgra8", latched=True, edit_info=as_raw),
+        Driver(
+            "/zed/zed_node/rgb/image_rect_color",
+            "zed_left_camera_optical_frame",
+            rectified,
+            "bgra8",
+            latched=True,
+            edit_info=as_raw,
+        ),
         Driver(OAK, "oak_rgb_camera_optical_frame", RIG[3], "jpeg", edit_info=as_binned),
     ]
     with ros.robot(drivers) as robot:
@@ -98,7 +110,11 @@ def test_bodies_and_tf_frames_are_where_the_person_is(robot):
     assert np.linalg.norm(T[f"body_{robot.id}"][:3, 3] - TRUTH[1:3].mean(0)) < 0.05
     assert T[f"body_{robot.id}"][:3, 0] @ (np.sin(0.4), -np.cos(0.4), 0) > 0.95
     assert T[f"head_{robot.id}"][2, 3] > T[f"torso_{robot.id}"][2, 3] > T[f"waist_{robot.id}"][2, 3]
-    for name in (f"{side}_{part}" for side in ("left", "right") for part in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")):
+    for name in (
+        f"{side}_{part}"
+        for side in ("left", "right")
+        for part in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+    ):
         assert np.linalg.norm(T[f"{name[0]}_{name.split('_')[1]}_{robot.id}"][:3, 3] - TRUTH[JOINT[name]]) < 0.08, name
 
 
@@ -173,7 +189,9 @@ def test_markers_frustums_and_overlays(robot):
     assert {"skeleton", "covariance"} < set(markers)
     assert markers["id"].text == robot.id
     assert np.abs(corners.mean(0) - TRUTH.mean(0)).max() < 0.2 < 1.5 < np.ptp(corners[:, 2])
-    apex = until(lambda: [m for message in list(cameras) for m in message.markers if (m.ns, m.id) == ("frustum", 0)])[0].points[0]
+    apex = until(lambda: [m for message in list(cameras) for m in message.markers if (m.ns, m.id) == ("frustum", 0)])[
+        0
+    ].points[0]
     assert np.allclose((apex.x, apex.y, apex.z), RIG[0].centre)
     assert (until(lambda: overlays)[-1].width, overlays[-1].header.frame_id) == (640, "camera_color_optical_frame")
 
@@ -183,7 +201,9 @@ def test_joint_states_fit_the_urdf(robot):
     states, urdfs = robot.listen(JointState, f"{under}/joint_states"), robot.listen(String, f"{under}/urdf", LATCHED)
     cropped = robot.listen(Image, f"{under}/cropped")
     joints = {joint.get("name"): joint for joint in ElementTree.fromstring(until(lambda: urdfs)[0].data).iter("joint")}
-    assert set(until(lambda: states)[0].name) == {name for name, joint in joints.items() if joint.get("type") == "revolute"}
+    assert set(until(lambda: states)[0].name) == {
+        name for name, joint in joints.items() if joint.get("type") == "revolute"
+    }
     thigh = np.array(joints[f"l_knee_{robot.id}"].find("origin").get("xyz").split(), float)
     assert np.allclose(thigh, (0, 0, -np.linalg.norm(TRUTH[1] - TRUTH[4])), atol=0.04)
     assert until(lambda: cropped)[0].width == 128
@@ -192,7 +212,10 @@ def test_joint_states_fit_the_urdf(robot):
 def test_ros4hri_topics(robot):
     hri = pytest.importorskip("hri_msgs.msg", reason="hri_msgs is not installed")
     tracked, under = robot.listen(hri.IdsList, "humans/bodies/tracked"), f"humans/bodies/{robot.id}"
-    boxes, skeletons = robot.listen(hri.NormalizedRegionOfInterest2D, f"{under}/roi"), robot.listen(hri.Skeleton2D, f"{under}/skeleton2d")
+    boxes, skeletons = (
+        robot.listen(hri.NormalizedRegionOfInterest2D, f"{under}/roi"),
+        robot.listen(hri.Skeleton2D, f"{under}/skeleton2d"),
+    )
     assert until(lambda: tracked)[-1].ids == [robot.id]
     box, wrist = until(lambda: boxes)[-1], until(lambda: skeletons)[-1].skeleton[hri.Skeleton2D.LEFT_WRIST]
     assert np.allclose((wrist.x, wrist.y), RIG[0].project(TRUTH)[JOINT["left_wrist"]] / (640, 480), atol=0.03)

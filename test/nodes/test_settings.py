@@ -7,7 +7,13 @@ from hmr_ros.nodes.settings import DEMO, PARAMETERS, config_file, dds_environmen
 
 
 def test_launch_arguments_become_each_nodes_typed_parameters():
-    given = {"cameras": "/left/color/image_raw, /right,", "views": "2", "temporal": "off", "publish_tf": "False", "weights": ""}
+    given = {
+        "cameras": "/left/color/image_raw, /right,",
+        "views": "2",
+        "temporal": "off",
+        "publish_tf": "False",
+        "weights": "",
+    }
     assert parsed("fusion", given) == {"cameras": ["/left/color/image_raw", "/right"], "views": 2}
     assert parsed("temporal", given) == {"publish_tf": False, "temporal": "off"}
     assert parsed("player", DEMO) == {"lockstep": True}

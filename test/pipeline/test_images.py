@@ -98,7 +98,9 @@ def test_an_empty_room_gives_nobody_and_a_newcomer_is_found_and_dropped():
 def test_a_bystander_who_walks_in_front_gets_an_id_of_their_own():
     pipeline, rig = Pipeline(), RIG[:3]
     for step in range(14):
-        people = {0: scenes.pose_at(step / 10)} | ({1: scenes.pose_at(step / 10, (0.14 * step - 1.1, -0.7), 1.5)} if step else {})
+        people = {0: scenes.pose_at(step / 10)} | (
+            {1: scenes.pose_at(step / 10, (0.14 * step - 1.1, -0.7), 1.5)} if step else {}
+        )
         bodies = {body.id: body for body in pipeline.step(views(people, step / 10, rig)).bodies}
         assert error_of(bodies["p1"].joints, people[0]) < 0.08
         if step > 5:
@@ -119,7 +121,9 @@ def test_each_views_own_time_is_allowed_for():
 
     pipeline = Pipeline(Settings(temporal="off"))
     for now in np.arange(8) / 10:
-        frame = pipeline.step([views({0: pose(now - lag)}, now - lag, [c])[0] for c, lag in zip(RIG, (0.07, 0, 0.07), strict=False)])
+        frame = pipeline.step(
+            [views({0: pose(now - lag)}, now - lag, [c])[0] for c, lag in zip(RIG, (0.07, 0, 0.07), strict=False)]
+        )
     assert error_of(frame.bodies[0].joints, pose(now)) < EXACT_M
 
 
@@ -133,7 +137,12 @@ def test_time_that_jumps_back_starts_afresh_as_stills_do():
 
 def test_views_that_do_not_fit_are_refused():
     pipeline, (view, *_) = Pipeline(), views_of(walk_images()[0], 0)
-    for wrong in ([], [view, view], [replace(view, stamp=np.nan)], [replace(view, image=Image.packed(walk_images()[0][1]))]):
+    for wrong in (
+        [],
+        [view, view],
+        [replace(view, stamp=np.nan)],
+        [replace(view, image=Image.packed(walk_images()[0][1]))],
+    ):
         with pytest.raises(HmrError):
             pipeline.step(wrong)
 

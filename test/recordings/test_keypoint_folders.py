@@ -25,7 +25,9 @@ def write(folder, names, frames=(0, 1, 2)):
     for camera in scenes.RIG[:2]:
         (folder / camera.name).mkdir()
         pixels = camera.project(scenes.keypoints_of(scenes.walker(0)))
-        places = {name.replace("left", "l").replace("right", "r"): pixel for name, pixel in zip(POINT, pixels, strict=False)}
+        places = {
+            name.replace("left", "l").replace("right", "r"): pixel for name, pixel in zip(POINT, pixels, strict=False)
+        }
         places |= {"neck": pixels[5:7].mean(0), "mid_hip": pixels[11:13].mean(0), "other": pixels[0]}
         person = {"pose_keypoints_2d": [value for name in names.split() for value in (*places[name], 0.9)]}
         for frame in frames if camera.name == "b" else range(3):

@@ -52,14 +52,20 @@ def test_the_region_of_interest_applies_before_binning():
 
 
 def test_a_rectified_image_uses_p_and_r():
-    projection, turn = np.array([[450, 0, 300, -45], [0, 450, 250, 0], [0, 0, 1, 0]]), cv2.Rodrigues(np.array([0, 0.05, 0]))[0]
+    projection, turn = (
+        np.array([[450, 0, 300, -45], [0, 450, 250, 0], [0, 0, 1, 0]]),
+        cv2.Rodrigues(np.array([0, 0.05, 0]))[0],
+    )
     lens, T = lens_of(info(p=projection.ravel(), r=turn.ravel()), rectified=True)
     expected = projection @ np.r_[turn @ POINT[0], 1]
     assert np.allclose(lens.project(apply(T, POINT)), expected[:2] / expected[2])
 
 
 def test_a_namespace_needs_one_colour_topic():
-    realsense = [f"/camera/camera/{name}" for name in ("color/image_raw", "color/image_raw/compressed", "depth/image_rect_raw", "infra1/image_rect_raw")]
+    realsense = [
+        f"/camera/camera/{name}"
+        for name in ("color/image_raw", "color/image_raw/compressed", "depth/image_rect_raw", "infra1/image_rect_raw")
+    ]
     assert image_topic("/camera", realsense) == realsense[0]
     assert info_topic(image_topic(realsense[1], realsense)) == "/camera/camera/color/camera_info"
     with pytest.raises(HmrError, match="/oak/rgb/image_raw, /oak/rgb/image_rect"):

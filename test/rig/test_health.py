@@ -7,7 +7,10 @@ IMAGE, STANDING = scenes.walk_images()[0][0], scenes.keypoints_of(scenes.walker(
 
 
 def faults(health, images, bodies):
-    return [health.fault(scenes.views_of([image], 0, scenes.RIG[:1])[0], {"p1": body}) for image, body in zip(images, bodies, strict=True)]
+    return [
+        health.fault(scenes.views_of([image], 0, scenes.RIG[:1])[0], {"p1": body})
+        for image, body in zip(images, bodies, strict=True)
+    ]
 
 
 def noisy(count):

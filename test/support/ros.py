@@ -77,10 +77,19 @@ class Driver:
         grain = np.resize(np.roll([0, 1, 3, 2, 0, 3, 1], tick * self.noisy).astype(np.uint8), self.picture.shape[1])
         rgb = self.picture + grain[:, None]
         if self.encoding == "jpeg":
-            message = CompressedImage(header=header, format="jpeg", data=cv2.imencode(".jpg", rgb[..., ::-1])[1].tobytes())
+            message = CompressedImage(
+                header=header, format="jpeg", data=cv2.imencode(".jpg", rgb[..., ::-1])[1].tobytes()
+            )
         else:
             rows, (height, width) = encodings.rows(rgb, self.encoding), rgb.shape[:2]
-            message = Image(header=header, height=height, width=width, encoding=self.encoding, step=rows.shape[1], data=rows.tobytes())
+            message = Image(
+                header=header,
+                height=height,
+                width=width,
+                encoding=self.encoding,
+                step=rows.shape[1],
+                data=rows.tobytes(),
+            )
         if self.edit_image:
             self.edit_image(message)
         return message
@@ -98,7 +107,9 @@ class Robot:
         self.clock, self.on_tick = 0.0, None
         self.heard, self.statuses = defaultdict(lambda: deque(maxlen=400)), {}
         self.node = rclpy.create_node("robot", namespace=namespace)
-        self._static, self.tf = (self.node.create_publisher(TFMessage, *topic) for topic in (("/tf_static", LATCHED), ("/tf", 100)))
+        self._static, self.tf = (
+            self.node.create_publisher(TFMessage, *topic) for topic in (("/tf_static", LATCHED), ("/tf", 100))
+        )
         for driver in drivers:
             kind = CompressedImage if driver.encoding == "jpeg" else Image
             driver.publishers = [
@@ -135,7 +146,9 @@ class Robot:
             if driver.infos and not driver.latched:
                 driver.publishers[1].publish(driver.info(messages.header(stamp, driver.frame)))
             if driver.images:
-                self._queued.append((now + driver.delay, driver, driver.image(messages.header(stamp, driver.frame), self._tick)))
+                self._queued.append(
+                    (now + driver.delay, driver, driver.image(messages.header(stamp, driver.frame), self._tick))
+                )
         for due, driver, message in self._queued:
             if due <= now:
                 driver.publishers[0].publish(message)
@@ -149,12 +162,16 @@ class Robot:
         """Static transforms: by default, each camera straight under `world`."""
         links = links or {("world", d.frame): invert(d.camera.T_camera_world) for d in self.drivers}
         stamp = messages.header(1, "").stamp
-        self._static.publish(TFMessage(transforms=messages.transforms(stamp, list(links), np.array(list(links.values())))))
+        self._static.publish(
+            TFMessage(transforms=messages.transforms(stamp, list(links), np.array(list(links.values()))))
+        )
 
     def start(self, node, *arguments, options=None, **parameters):
         if node == "fusion":
             parameters = {"cameras": [driver.topic for driver in self.drivers], "reliable_images": True} | parameters
-        return self.stack.enter_context(node_process(node, parameters, "-r", f"__ns:={self.namespace}", *arguments, **options or {}))
+        return self.stack.enter_context(
+            node_process(node, parameters, "-r", f"__ns:={self.namespace}", *arguments, **options or {})
+        )
 
     def says(self, name, words):
         """Wait until /diagnostics has these words for `name`."""
@@ -173,7 +190,9 @@ class Robot:
 
         def last():
             bodies = self.bodies[-1].bodies if self.bodies else []
-            return [(b.cameras, scenes.error_of(joints_of(b), pose)) for b in bodies], [s.message for s in self.statuses.values()]
+            return [(b.cameras, scenes.error_of(joints_of(b), pose)) for b in bodies], [
+                s.message for s in self.statuses.values()
+            ]
 
         self.bodies.clear()
         return until(fitting, last)

@@ -9,11 +9,10 @@ def test_the_chain_solves_the_whole_banded_problem():
     chain, rows, targets = Chain(size, frames), [], []
     for frame in range(frames):
         jacobian, residuals, now = rng.normal(size=(5, size)), rng.normal(size=5), rng.normal(size=size)
-        chain.extend(Quadratic.of(residuals, jacobian))
+        chain.extend(Quadratic.of(residuals, jacobian), [(factors, now, 4 * np.eye(size))] * (frame >= 2))
         rows.append(np.kron(np.eye(frames)[frame], jacobian))
         targets.append(-residuals)
         if frame >= 2:
-            chain.tie(factors, now, 4 * np.eye(size))
             rows.append(2 * np.kron(factors @ np.eye(frames)[frame - 2 : frame + 1], np.eye(size)))
             targets.append(-2 * now)
     assert np.allclose(chain.steps(frames).ravel(), np.linalg.lstsq(np.vstack(rows), np.hstack(targets), rcond=None)[0])

@@ -36,7 +36,9 @@ def test_later_frames_cannot_change_a_causal_result(results):
 
 
 def test_velocities_are_those_of_the_joints(results):
-    assert np.allclose(np.mean([frame.bodies[0].velocities[0] for frame in results["causal"][5:]], 0), (0.3, 0, 0), atol=0.03)
+    assert np.allclose(
+        np.mean([frame.bodies[0].velocities[0] for frame in results["causal"][5:]], 0), (0.3, 0, 0), atol=0.03
+    )
 
 
 def test_only_the_canonical_pose_is_smoothed_across_a_cut(model, results):

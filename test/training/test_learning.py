@@ -31,7 +31,12 @@ def labelled(model, walk, tmp_path_factory):
 def write_amass(model, folder):
     global_orient, body_pose, transl = (np.repeat(part, 4, 0) for part in model.to_smpl(WALK))
     folder.mkdir(parents=True)
-    np.savez(folder / "walk_poses.npz", poses=np.c_[global_orient, body_pose, 0 * body_pose], trans=transl, mocap_framerate=120)
+    np.savez(
+        folder / "walk_poses.npz",
+        poses=np.c_[global_orient, body_pose, 0 * body_pose],
+        trans=transl,
+        mocap_framerate=120,
+    )
     np.savez(folder / "shape.npz", betas=np.zeros(16))
 
 
@@ -49,10 +54,15 @@ def test_cmu_bones_keep_their_directions(model, tmp_path):
         leg, arm = (f"{0.342 * x} -0.9397 0", f"0 0 {20 * x}"), (f"{x} 0 0", f"180 {-30 * x} {-90 * x}")
         for chain, shape in ((("femur", "tibia", "foot"), leg), (("humerus", "radius", "hand"), arm)):
             bones |= {side + n: (side + chain[i - 1] if i else "root", *shape) for i, n in enumerate(chain)}
-    blocks = [f"begin\nname {n}\ndirection {d}\naxis {a} XYZ\n{'dof rx' * (n == 'ltibia')}\nend" for n, (_, d, a) in bones.items()]
+    blocks = [
+        f"begin\nname {n}\ndirection {d}\naxis {a} XYZ\n{'dof rx' * (n == 'ltibia')}\nend"
+        for n, (_, d, a) in bones.items()
+    ]
     tree = [f"{parent} {name}" for name, (parent, _, _) in bones.items()]
     (tmp_path / "01.asf").write_text("\n".join([":bonedata", *blocks, ":hierarchy", "begin", *tree, "end"]))
-    (tmp_path / "01_01.amc").write_text(":DEGREES\n" + "".join(f"{n}\nroot 0 16 0 0 0 0\nltibia 90\n" for n in range(1, 9)))
+    (tmp_path / "01_01.amc").write_text(
+        ":DEGREES\n" + "".join(f"{n}\nroot 0 16 0 0 0 0\nltibia 90\n" for n in range(1, 9))
+    )
     (clip,) = read_motions(tmp_path, model, set(), keep=False)
     joints = model.posed(clip[1]).joints
     for (start, end), direction in {(2, 5): (-0.342, 0, -0.94), (4, 7): (0, 1, 0), (16, 18): (1, 0, 0)}.items():
@@ -94,9 +104,13 @@ def test_train_writes_weights_that_the_pipeline_takes(labelled, tmp_path):
 
 
 def test_the_measures_are_the_papers(model):
-    turned = Pose(WALK.position + (0, 0.1, 0), exp(np.array([0, 0, np.radians(10)])) @ WALK.rotation, WALK.angles, WALK.betas)
+    turned = Pose(
+        WALK.position + (0, 0.1, 0), exp(np.array([0, 0, np.radians(10)])) @ WALK.rotation, WALK.angles, WALK.betas
+    )
     found = metrics.body_metrics(model, turned, WALK)
-    assert [found[name] for name in ("orientation_deg", "translation_mm", "pa_mpjpe_mm", "pck")] == pytest.approx([10, 100, 0, 100], abs=1e-3)
+    assert [found[name] for name in ("orientation_deg", "translation_mm", "pa_mpjpe_mm", "pck")] == pytest.approx(
+        [10, 100, 0, 100], abs=1e-3
+    )
     truth, roots = np.eye(3)[None], np.zeros((1, 3))
     off = metrics.point_metrics(truth + np.c_[[0, 0.076, 0.2]] * [1, 0, 0], truth, roots, roots)
     assert [off["mpjpe_mm"], off["pck"], off["auc"]] == pytest.approx([92, 200 / 3, 100 * 46 / 93])
