@@ -25,20 +25,21 @@ class Describer:
         joints, jacobians = self.joints.linearised(posed)
         global_orient, body_pose, transl = self.model.to_smpl(poses)
         speeds = rotate(jacobians[..., : velocities.shape[1]], velocities[:, None])
-        unknown = np.zeros((*joints.shape, 3))
-        rows = zip(
-            ids,
-            global_orient,
-            body_pose,
-            poses.betas,
-            transl,
-            joints,
-            self._keypoints.positions(posed),
-            unknown,
-            speeds,
-            strict=True,
-        )
-        return [Body(*row, 0, ()) for row in rows], jacobians
+        keypoints, unknown = self._keypoints.positions(posed), np.zeros((len(self.joints), 3, 3))
+        return [
+            Body(
+                id,
+                global_orient[i],
+                body_pose[i],
+                poses.betas[i],
+                transl[i],
+                joints[i],
+                keypoints[i],
+                unknown,
+                speeds[i],
+            )
+            for i, id in enumerate(ids)
+        ], jacobians
 
     def moved(self, bodies: Sequence[Body], poses: Pose, velocities: Array) -> list[Body]:
         """The same people in other poses, without the evidence."""

@@ -8,8 +8,14 @@ from hmr_ros.data.bodies import Body
 from hmr_ros.geometry import Array
 
 SIGMAS_95 = 2.8
-_LIMBS = {("hip", "knee"): ["hip"], ("knee", "ankle"): ["knee"], ("ankle", "foot"): ["ankle", "foot"],
-          ("shoulder", "elbow"): ["shoulder"], ("elbow", "wrist"): ["elbow"], ("wrist", "hand"): ["wrist", "hand"]}  # fmt: skip
+_LIMBS = {
+    ("hip", "knee"): ["hip"],
+    ("knee", "ankle"): ["knee"],
+    ("ankle", "foot"): ["ankle", "foot"],
+    ("shoulder", "elbow"): ["shoulder"],
+    ("elbow", "wrist"): ["elbow"],
+    ("wrist", "hand"): ["wrist", "hand"],
+}
 # Each capsule's two joints, and the parts whose skin it holds.
 CAPSULES = {
     ("pelvis", "spine2"): ["pelvis", "spine1"],

@@ -61,11 +61,10 @@ def _write(
         summary = {"frames": table.frames, "people": people, "cameras": recording.cameras, "frame_id": frame_id}
         summary |= {"faults": faults, "wall_seconds": round(time.perf_counter() - started, 2), **next(facts)}
         (folder / SUMMARY_FILE).write_text(json.dumps(summary, indent=2) + "\n")
-    for fault, count in faults.items():
-        print(f"In {count} frames {fault}.")
-    print(
-        f"{len(people)} {'person' if len(people) == 1 else 'people'} in {table.frames} frames, in the frame `{frame_id}`: {out / BODIES_FILE}"
-    )
+    for fault, times in faults.items():
+        print(f"In {times} frames {fault}.")
+    count = f"{len(people)} {'person' if len(people) == 1 else 'people'}"
+    print(f"{count} in {table.frames} frames, in the frame `{frame_id}`: {out / BODIES_FILE}")
     if overlay:
         print(f"The overlay is {(out / RESULT_VIDEO).resolve()}")
 
@@ -102,7 +101,9 @@ def demo(options: Namespace) -> None:
         from hmr_ros.nodes.session import through_nodes
     except ImportError as error:
         if (ros_env := Path(sys.executable).with_name("ros-env")).exists() and "HMR_ROS_ENV" not in os.environ:
-            os.execv(ros_env, [ros_env, sys.executable, "-m", "hmr_ros", "demo", "--ros", "--out", options.out])
+            os.execv(
+                ros_env, [str(ros_env), sys.executable, "-m", "hmr_ros", "demo", "--ros", "--out", str(options.out)]
+            )
         raise HmrError(
             f"--ros needs ROS 2 and our messages ({error}). Run `make demo`, or source the colcon install."
         ) from error

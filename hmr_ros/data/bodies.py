@@ -28,8 +28,8 @@ class Body:
     keypoints: Array  # (17, 3): COCO's.
     covariance: Array  # (24, 3, 3): of each joint.
     velocities: Array  # (24, 3): of each joint. Zero in a track's first frame.
-    confidence: float  # From 0 to 1.
-    cameras: tuple[str, ...]  # Those that saw the person in this frame.
+    confidence: float = 0  # From 0 to 1.
+    cameras: tuple[str, ...] = ()  # Those that saw the person in this frame.
     evidence: Evidence | None = None
     placements: dict[str, Array] = field(default_factory=dict)  # Without calibration: each T_camera_world.
 

@@ -147,7 +147,7 @@ class FusionNode(HmrNode):
             return [*statuses, Status("bodies", ERROR, "nothing is published, since no camera gives a usable image.")]
         values: dict[str, object] = {"people": len(frame.bodies), "delay_s": round(self._delay, 3)}
         values |= {"rate_hz": round((len(sent) - 1) / max(sent[-1] - sent[0], 1e-3), 1), "device": self._fusion.device}
-        crowd = f"more people than the limit of {self._fusion.settings.people}, or than there are free ids. Some are left out."
+        crowd = f"more people than the limit of {self._fusion.settings.people}, or than free ids: some are left out."
         return [*statuses, Status("bodies", WARN if frame.crowded else OK, crowd if frame.crowded else "ok", values)]
 
 

@@ -90,13 +90,14 @@ def parsed(node: str, arguments: Mapping[str, str]) -> dict[str, Any]:
     for item in PARAMETERS[node]:
         if not (text := arguments.get(item.name, "").strip()):
             continue
+        kind: type = type(item.default)
         try:
             if isinstance(item.default, tuple):
                 values[item.name] = [name for part in text.strip("[]").split(",") if (name := part.strip(" '\""))]
             elif isinstance(item.default, bool):
                 values[item.name] = {"true": True, "1": True, "false": False, "0": False}[text.lower()]
             else:
-                values[item.name] = text if item.default is None else type(item.default)(text)
+                values[item.name] = text if item.default is None else kind(text)
         except (KeyError, ValueError):
             raise HmrError(f"`{item.name}` is {text!r}. Give a value like its default, {item.default}.") from None
     return values

@@ -30,7 +30,7 @@ class TfListener:
             self._changed.notify_all()
 
     def lookup(self, target: str, source: str, stamp: float, deadline: float) -> Array:
-        """Waits until `deadline`, on the monotonic clock, for a transform on its way. Call it off the executor's thread."""
+        """Waits until `deadline` (monotonic) for a transform on its way, so call it off the executor's thread."""
         with self._changed:
             while True:
                 try:

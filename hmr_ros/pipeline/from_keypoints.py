@@ -99,7 +99,7 @@ class KeypointObserver:
         return results
 
     def discover(self, known: Sequence[Measurement], views: Sequence[KeypointView], stamp: float) -> list[Measurement]:
-        seen, found = self._seen, []
+        seen, found = self._seen, list[Measurement]()
         assert seen is not None
         free = np.flatnonzero(seen.free)
         if len(set(seen.people.views[free])) < 2:

@@ -77,7 +77,8 @@ def _numbered(folders: dict[str, list[Path]]) -> dict[str, Sequence[int]]:
 
 def _find_calibration(folder: Path) -> Path | None:
     files = [path for path in visible(folder) if path.suffix.lower() == ".toml"]
-    files = [path for path in files if path.name.lower() == "calibration.toml"] or files
+    usual = [path for path in files if path.name.lower() == "calibration.toml"]
+    files = usual or [path for path in files if b"matrix" in path.read_bytes() and b"distortions" in path.read_bytes()]
     if len(files) > 1:
         raise HmrError(f"{folder} holds {' and '.join(path.name for path in files)}. Name one with --calibration.")
     return files[0] if files else None
@@ -99,11 +100,12 @@ class Recording:
         if len(paths) > MOST_CAMERAS:
             raise HmrError(f"The recording has {len(paths)} cameras. Choose at most {MOST_CAMERAS} with --cameras.")
         folder = first if len(inputs) == 1 and first.is_dir() else first.parent
-        calibration = calibration or _find_calibration(folder)
+        optional, calibration = no_calibration and not calibration, calibration or _find_calibration(folder)
         if not calibration and not no_calibration:
             raise HmrError(f"{folder} has no calibration.toml. Name one with --calibration, or use --no-calibration.")
         rig = load_rig(calibration, poses=not no_calibration) if calibration else {}
-        self._cameras = {name: named(rig, name, calibration) for name in paths} if calibration else {}
+        listed = [name for name in paths if not optional or name.casefold() in map(str.casefold, rig)]
+        self._cameras = {name: named(rig, name, calibration) for name in listed} if calibration else {}
 
         folders = {name: _frames_in(path) for name, path in paths.items() if path.is_dir()}
         if empty := [name for name, files in folders.items() if not files]:

@@ -47,7 +47,7 @@ class Table:
 
     def arrays(self, frame_id: str, body_model: str) -> dict[str, Array]:
         kinds = {"frame": int, "id": str, "predicted": bool, "shot": int, "covariance": np.float32}
-        arrays = {
+        arrays: dict[str, Array] = {
             n: np.array(column, kinds.get(n, float)).reshape(-1, *SHAPES.get(n, ()))
             for n, column in self._columns.items()
         }

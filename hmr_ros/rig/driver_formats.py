@@ -132,7 +132,10 @@ class WireImage:
     def _decompressed(self) -> Image:
         cut_short = self.data[:2] == JPEG_START and JPEG_END not in bytes(self.data).rstrip(b"\0")[-64:]
         flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-        pixels = None if cut_short or not len(self.data) else cv2.imdecode(np.frombuffer(self.data, np.uint8), flags)
+        try:
+            pixels = None if cut_short else cv2.imdecode(np.frombuffer(self.data, np.uint8), flags)
+        except cv2.error:  # Empty, or past OpenCV's limit on size.
+            pixels = None
         if pixels is None:
             raise HmrError(
                 f"a compressed image (`{self.encoding}`) is truncated, or is no JPEG or PNG. Check the driver"

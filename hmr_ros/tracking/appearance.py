@@ -12,9 +12,19 @@ from hmr_ros.tracking.scanning import box_of
 # Each region's colour is taken along the lines between these points, which lie inside the silhouette.
 REGIONS = (
     (("chest", "back"), ("belly", "loins"), ("left_ribs", "right_ribs"), ("left_waist", "right_waist")),
-    (("left_hip", "left_knee"), ("right_hip", "right_knee"), ("left_lap", "left_hamstring"), ("right_lap", "right_hamstring")),
-    (("left_knee", "left_ankle"), ("right_knee", "right_ankle"), ("left_shoulder", "left_elbow"), ("right_shoulder", "right_elbow")),
-)  # fmt: skip
+    (
+        ("left_hip", "left_knee"),
+        ("right_hip", "right_knee"),
+        ("left_lap", "left_hamstring"),
+        ("right_lap", "right_hamstring"),
+    ),
+    (
+        ("left_knee", "left_ankle"),
+        ("right_knee", "right_ankle"),
+        ("left_shoulder", "left_elbow"),
+        ("right_shoulder", "right_elbow"),
+    ),
+)
 _ENDS = np.array([[[POINT[name] for name in line] for line in region] for region in REGIONS])
 _ALONG = np.array([[0.65, 0.35], [0.5, 0.5], [0.35, 0.65]])
 

@@ -31,7 +31,7 @@ def _scenes(folder: Path, model: BodyModel) -> Iterator[Samples]:
     ids, last = labels.get("id", np.zeros(len(frames))).tolist(), dict[object, int]()
     encoder, rng = Encoder(Session(pretrained_files()[0], "auto")), np.random.default_rng(0)
     for number, views in enumerate(Recording(folder)):
-        for row in np.flatnonzero(frames == number):
+        for row in np.flatnonzero(frames == number).tolist():
             before = last.get(ids[row], row)
             before, last[ids[row]] = before if number - frames[before] <= LONGEST_GAP else row, row
             places = points.positions(model.posed(poses[row]))

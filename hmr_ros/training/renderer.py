@@ -98,7 +98,7 @@ class Renderer:
         target.clear(0, 0, 0, 0)
         projection = np.zeros((4, 4))
         projection[:2, :3] = (camera.lens.matrix[:2] + np.array([0, 0, 0.5])) * 2 / np.c_[list(size)] - [0, 0, 1]
-        projection[2:, 2:] = [[1 + 2 * NEAREST_DEPTH_M / FARTHEST_M, -2 * NEAREST_DEPTH_M], [1, 0]]
+        projection[2:, 2:] = np.array([[1 + 2 * NEAREST_DEPTH_M / FARTHEST_M, -2 * NEAREST_DEPTH_M], [1, 0]])
         self._set("camera", (projection @ camera.T_camera_world).T)
         for mesh in self._meshes:
             mesh.render()

@@ -30,7 +30,7 @@ def _array(tensor: Tensor) -> Array:
 
 
 class Trainer:
-    """The start network learns first, then the rounds. `pyramid=False` trains the ablation that sees no sampled features."""
+    """The start network learns first, then the rounds. `pyramid=False` is the ablation without sampled features."""
 
     def __init__(self, start_steps: int, feedback_steps: int, pyramid: bool = True) -> None:
         device = "cuda" if torch.cuda.is_available() else "cpu"

@@ -3,6 +3,7 @@
 import colorsys
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ def _read_garment(path: Path, index: Array) -> Garment:
     for line in path.with_suffix(".obj").read_text(encoding="utf-8").splitlines():
         if line.startswith("f "):
             first, *others = (int(word.partition("/")[0]) - 1 for word in line.split()[1:])
-            faces += [(first, b, c) for b, c in zip(others, others[1:], strict=False)]
+            faces += [(first, b, c) for b, c in pairwise(others)]
     corners, hidden = index[table[:, :3].astype(int)], index[np.concatenate([np.zeros(0, int), *spans])]
     return Garment(corners, table[:, 3:6], table[:, 6:] * MAKEHUMAN_UNIT_M, np.array(faces), hidden)
 

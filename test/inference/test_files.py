@@ -33,7 +33,7 @@ def test_a_damaged_cached_file_is_named_and_can_be_mended(tmp_path, monkeypatch)
     (path,) = cached("group", ["model"], lambda: [b"sound"])
     assert cached("group", ["model"], pytest.fail) == [path]
     path.write_bytes(b"rot")
-    with pytest.raises(HmrError, match="damaged. Run `hmr-ros models`"):
+    with pytest.raises(HmrError, match=r"damaged\. Run `hmr-ros models`"):
         cached("group", ["model"], pytest.fail)
     assert cached("group", ["model"], lambda: [b"sound"], repair=True)[0].read_bytes() == b"sound"
 

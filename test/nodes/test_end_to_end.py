@@ -10,22 +10,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-from hmr_ros import Pipeline, Recording
-from hmr_ros.geometry.rotations import exp
-from hmr_ros.geometry.transforms import invert, rigid
-from support import ros, scenes
-from support.ros import Driver, until
-from support.scenes import RIG
-
-# isort: split
 from rcl_interfaces.srv import DescribeParameters
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64
 from tf2_msgs.msg import TFMessage
 
+from hmr_ros import Pipeline, Recording
+from hmr_ros.geometry.rotations import exp
+from hmr_ros.geometry.transforms import invert, rigid
 from hmr_ros.nodes import messages
 from hmr_ros.nodes.session import through_nodes
+from support import ros, scenes
+from support.ros import Driver, until
+from support.scenes import RIG
 
 
 def pair():

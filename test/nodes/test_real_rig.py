@@ -7,22 +7,19 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-
-from hmr_ros.body.skeleton import JOINT
-from hmr_ros.geometry.cameras import Camera
-from hmr_ros.geometry.rotations import exp
-from hmr_ros.geometry.transforms import invert, rigid
-from support import ros, scenes
-from support.ros import Driver, until
-from support.scenes import RIG
-
-# isort: split
 from sensor_msgs.msg import Image, JointState, PointCloud2
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
+from hmr_ros.body.skeleton import JOINT
+from hmr_ros.geometry.cameras import Camera
+from hmr_ros.geometry.rotations import exp
+from hmr_ros.geometry.transforms import invert, rigid
 from hmr_ros.nodes.base import LATCHED
+from support import ros, scenes
+from support.ros import Driver, until
+from support.scenes import RIG
 
 REALSENSE, USB_CAM, ZED, OAK = NAMES = [
     "/camera",
@@ -240,8 +237,11 @@ def test_the_cloud_holds_the_person_in_its_own_frame_and_empties_when_they_leave
     middle = np.frombuffer(cloud.data, "<f4").reshape(-1, 3).mean(0)
     assert cloud.header.frame_id == "base_link"
     assert np.linalg.norm((T_WORLD_BASE @ [*middle, 1])[:3] - TRUTH.mean(0)) < 0.2
+    transforms = robot.listen(TFMessage, "/tf")
     with empty_room(robot) as left:
         until(lambda: not clouds[-1].width and not robot.bodies[-1].bodies)
+    predicted = [m.header.stamp for m in list(robot.bodies) if m.bodies and m.bodies[0].predicted]
+    assert not [message for message in list(transforms) if message.transforms[0].header.stamp in predicted]
     assert max(m.header.stamp.sec + m.header.stamp.nanosec / 1e9 for m in list(robot.bodies) if m.bodies) < left + 1
 
 

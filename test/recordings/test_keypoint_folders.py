@@ -7,7 +7,8 @@ from hmr_ros import HmrError, Recording
 from hmr_ros.body.landmarks import POINT
 from support import scenes
 
-COCO = "nose l_eye r_eye l_ear r_ear l_shoulder r_shoulder l_elbow r_elbow l_wrist r_wrist l_hip r_hip l_knee r_knee l_ankle r_ankle"
+COCO = "nose l_eye r_eye l_ear r_ear l_shoulder r_shoulder l_elbow r_elbow l_wrist r_wrist"
+COCO += " l_hip r_hip l_knee r_knee l_ankle r_ankle"
 ARMS = "nose neck r_shoulder r_elbow r_wrist l_shoulder l_elbow l_wrist"
 REST = "r_hip r_knee r_ankle l_hip l_knee l_ankle r_eye l_eye r_ear l_ear"
 FEET = "l_big_toe other l_heel r_big_toe other r_heel"

@@ -9,10 +9,7 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
-import pytest
-
-rclpy = pytest.importorskip("rclpy", reason="the nodes' tests need ROS 2: run `make test`")
-
+import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
@@ -183,9 +180,9 @@ class Robot:
 
         def fitting():
             for message in list(self.bodies):
-                if [sorted(body.cameras) for body in message.bodies] == [sorted(cameras)]:
-                    if scenes.error_of(joints_of(message.bodies[0]), pose) < within:
-                        return message
+                seen = [sorted(body.cameras) for body in message.bodies] == [sorted(cameras)]
+                if seen and scenes.error_of(joints_of(message.bodies[0]), pose) < within:
+                    return message
             return None
 
         def last():

@@ -105,7 +105,10 @@ def test_train_writes_weights_that_the_pipeline_takes(labelled, tmp_path):
 
 def test_the_measures_are_the_papers(model):
     turned = Pose(
-        WALK.position + (0, 0.1, 0), exp(np.array([0, 0, np.radians(10)])) @ WALK.rotation, WALK.angles, WALK.betas
+        WALK.position + np.array([0, 0.1, 0]),
+        exp(np.array([0, 0, np.radians(10)])) @ WALK.rotation,
+        WALK.angles,
+        WALK.betas,
     )
     found = metrics.body_metrics(model, turned, WALK)
     assert [found[name] for name in ("orientation_deg", "translation_mm", "pa_mpjpe_mm", "pck")] == pytest.approx(
