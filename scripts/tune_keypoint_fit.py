@@ -31,7 +31,7 @@ def main() -> None:
     truth = model.posed(shard.pose).joints
 
     def error(tuning: Tuning) -> float:
-        found = np.array([model.posed(KeypointFit(paff.points, offsets, tuning)(*case)).joints for case in cases])
+        found = np.array([model.posed(KeypointFit(paff.points, offsets, tuning)(*case)[0]).joints for case in cases])
         return float(1000 * distances(found - found[..., :1, :], truth - truth[:, :1]).mean())
 
     best, least = Tuning(), error(Tuning())

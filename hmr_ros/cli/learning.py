@@ -67,7 +67,7 @@ def train(options: Namespace) -> None:
     datasets = [_dataset(folder, options.body_model) for folder in options.data]
     kept_aside, datasets[0] = datasets[0].split()
     steps = options.start_steps or recipe.START_STEPS, options.steps or recipe.FEEDBACK_STEPS
-    trainer, checkpoint = Trainer(*steps, pyramid=not options.without_pyramid), options.out / CHECKPOINT_FILE
+    trainer, checkpoint = Trainer(*steps), options.out / CHECKPOINT_FILE
     with staged(options.out) as folder, one_blas_thread():
         if checkpoint.exists():
             trainer.resume(checkpoint)

@@ -92,7 +92,6 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="For the weights and the checkpoint.")
     train.add_argument("--start-steps", type=_count, metavar="N", help="Of the start network. Default: the recipe's.")
     train.add_argument("--steps", type=_count, metavar="N", help="Of the feedback network. Default: the recipe's.")
-    train.add_argument("--without-pyramid", action="store_true", help="For the ablation: sample no features.")
     _add_settings(train, ["body_model"])
 
     measure = command("eval", "learning:evaluate", "Measure a result, or weights on a test set.", "test --ablations")

@@ -8,7 +8,9 @@ from hmr_ros.body.fitting import fit, keypoint_sightings, places_in
 from hmr_ros.body.landmarks import LANDMARKS
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import Pose
+from hmr_ros.body.prior import ANYBODY, ShapeBelief
 from hmr_ros.geometry import Array, transforms
+from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.rays import intersect
 from hmr_ros.geometry.rotations import transposed, unit
 from hmr_ros.paff.feedback import unswapped
@@ -56,7 +58,9 @@ class KeypointFit:
         moved[own.parts, np.arange(COUNT), :, 0] += offsets
         self._points = replace(own, offsets=moved)
 
-    def __call__(self, start: Pose, crops: Crops, landmarks: Array) -> Pose:
+    def __call__(
+        self, start: Pose, crops: Crops, landmarks: Array, shape: ShapeBelief = ANYBODY
+    ) -> tuple[Pose, Quadratic]:
         tuning, pose = self._tuning, start
         for scales in ((4, 3), (2, 1.5), (1, 1)):
             now = self._points.positions(self._points.model.posed(pose))
@@ -67,5 +71,5 @@ class KeypointFit:
             plane = (seen[..., PEAK] - crops.principal[..., None, :]) / crops.focal[..., None, None]
             depth = places_in(crops.T_crop_world, now, pose.position)[1][..., 0]
             sightings = keypoint_sightings(crops.T_crop_world, plane, weights * depth / tuning.sigma_m)
-            pose, _ = fit(self._points, pose, sightings, [tuning.robust * scale for scale in scales])
-        return pose
+            pose, problem = fit(self._points, pose, sightings, [tuning.robust * scale for scale in scales], shape)
+        return pose, problem

@@ -11,7 +11,7 @@ from hmr_ros.geometry import transforms
 from hmr_ros.geometry.rotations import transposed
 from hmr_ros.paff.feedback import ROUNDS, Given, Round
 from hmr_ros.paff.fusion import Fused, Paff
-from hmr_ros.paff.start import Estimates, Start, cold_start, warm_start
+from hmr_ros.paff.start import Estimates, Start, cold_start
 from hmr_ros.training import metrics
 from hmr_ros.training.baselines import KeypointFit, landmark_offsets, triangulate
 from hmr_ros.training.shards import Samples
@@ -66,15 +66,10 @@ class Trial:
         return self.rounds(replace(start, pose=pose, root_prior=start.root_prior * 0))[-1].pose
 
     def without_features(self) -> Pose:
+        """The network is trained for this too, on a share of its scenes."""
         encoded = self.scene.encoded
         blank = replace(encoded, coarse=0 * encoded.coarse, middle=0 * encoded.middle, fine=0 * encoded.fine)
         return list(self.paff.rounds(self.start(), blank, Given(), cold=True))[-1].pose
-
-    def warm(self) -> Pose:
-        """From the true body of a frame earlier, in the mean shape."""
-        before = replace(self.scene.before, betas=0 * self.scene.before.betas)
-        start = warm_start(before, self.scene.crops, self.estimates, True)
-        return list(self.paff.rounds(start, self.scene.encoded, Given(), cold=False))[-1].pose
 
     def uncalibrated(self) -> Pose:
         return self.rounds(self.start(calibrated=False), calibrated=False)[-1].pose
@@ -130,7 +125,7 @@ class Evaluation:
         fitter = KeypointFit(points, landmark_offsets(points, first.pose, first.crops, first.encoded.landmarks))
         yield (
             "keypoint fit",
-            self._row([fitter(t.start().pose, t.scene.crops, t.scene.encoded.landmarks) for t in trials]),
+            self._row([fitter(t.start().pose, t.scene.crops, t.scene.encoded.landmarks)[0] for t in trials]),
         )
         truth = points.positions(points.model.posed(self._truth))[:, : len(COCO)]
         for name, found in (
@@ -149,9 +144,8 @@ class Evaluation:
             "Pass New T": Trial.pass_new_t,
             "no aligner": Trial.without_aligner,
             "no solver": Trial.without_solver,
-            "sampled features zeroed": Trial.without_features,
+            "no sampled features": Trial.without_features,
             "no calibration": Trial.uncalibrated,
-            "warm start": Trial.warm,
         }
         for name, variant in variants.items():
             yield name, self._row([variant(trial) for trial in trials])

@@ -18,6 +18,7 @@ CONTEXT = 15
 TYPICAL_PIXELS_PER_M = 110
 TYPICAL_SIGMAS = (0.2, 4, 0.07)
 OFFSET_M = 0.03
+TINT_GAIN, TINT_BIAS, FEATURELESS = 0.25, 0.4, 0.15
 
 
 def sample(level: Tensor, pixels: Tensor, cell_px: int, gain: Tensor) -> Tensor:
@@ -36,6 +37,16 @@ def sample(level: Tensor, pixels: Tensor, cell_px: int, gain: Tensor) -> Tensor:
     maps = torch.arange(level.shape[0] * level.shape[1], device=level.device).view(*level.shape[:2], 1, 1)
     index = (near[..., 1, :, None] * width + near[..., 0, None, :]).flatten(-2) + maps * height * width
     return (weights @ functional.embedding(index, level.reshape(-1, channels)).float()).flatten(-2)
+
+
+def random_tint(scenes: int) -> tuple[Tensor, Tensor]:
+    """Photographs give other features than renders do, in ways that last over a scene. Some scenes get none at all."""
+    gains, biases = [], []
+    for channels in CHANNELS:
+        gains += [torch.exp(TINT_GAIN * torch.randn(scenes, channels))] * 3
+        biases += [TINT_BIAS * torch.randn(scenes, channels), torch.zeros(scenes, 2 * channels)]
+    kept = torch.rand(scenes, 1) > FEATURELESS
+    return (torch.cat(gains, 1) * kept)[:, None, None], (torch.cat(biases, 1) * kept)[:, None, None]
 
 
 class Residual(nn.Module):
@@ -140,15 +151,17 @@ class FeedbackNetwork(nn.Module):
 
     def forward(
         self, coarse: Tensor, middle: Tensor, fine: Tensor, pixels: Tensor, moves: Tensor, part_axes: Tensor,
-        context: Tensor, number: Tensor,
+        context: Tensor, number: Tensor, tint: tuple[Tensor, Tensor] | None = None,
     ) -> tuple[Tensor, ...]:  # fmt: skip
         """Offsets, the whitening for the step, the fused feature, and the whitening of the offsets' own errors.
 
-        The two whitenings differ because the points' errors are far from independent.
+        The two whitenings differ because the points' errors are far from independent. In training, `tint` is a
+        gain and a bias on the sampled features.
         """
         inside = ((pixels > -8) & (pixels < pixels.new_tensor([WIDTH + 8, HEIGHT + 8]))).float().prod(-1, keepdim=True)
         levels = zip((coarse, middle, fine), CELLS_PX, self.level_weights[number].unbind(-1), strict=True)
-        seen = self.see(torch.cat([sample(level, pixels, cell, weight) for level, cell, weight in levels], -1))
+        sampled = torch.cat([sample(level, pixels, cell, weight) for level, cell, weight in levels], -1)
+        seen = self.see(sampled if tint is None else sampled * tint[0] + tint[1])
         flat = moves[..., :6].reshape(*moves.shape[:-1], 3, 2)
         in_part = (flat[..., 0, :, None] * part_axes[..., :2, :]).sum(-2)
         lengths = 0.5 * torch.log((flat * flat).sum(-1) / 0.05**2 + 0.1)

@@ -16,12 +16,13 @@ from hmr_ros.paff.feedback import COLD_STEPS, ROUNDS, Given, Round
 from hmr_ros.paff.start import Estimates, cold_start, warm_start
 from hmr_ros.training.batches import Batch, draw_batch
 from hmr_ros.training.losses import body_loss, offset_loss, start_loss
-from hmr_ros.training.networks import FeedbackNetwork, StartNetwork
+from hmr_ros.training.networks import FeedbackNetwork, StartNetwork, random_tint
 from hmr_ros.training.optimiser import Optimiser
 from hmr_ros.training.shards import Dataset
 
 PEAK_RATE, WARM_UP_STEPS, COOLING = 3e-3, 100, 0.6
 START_BATCH, FEEDBACK_BATCH = 288, 48  # Views.
+UNTINTED = 0.636  # The share of the rounds' steps in which the features are as rendered.
 ROUND_WEIGHTS = (0.5, 0.7, 1.0)
 
 
@@ -30,14 +31,12 @@ def _array(tensor: Tensor) -> Array:
 
 
 class Trainer:
-    """The start network learns first, then the rounds. `pyramid=False` is the ablation without sampled features."""
+    """The start network learns first, then the rounds."""
 
-    def __init__(self, start_steps: int, feedback_steps: int, pyramid: bool = True) -> None:
+    def __init__(self, start_steps: int, feedback_steps: int) -> None:
         device = "cuda" if torch.cuda.is_available() else "cpu"
         torch.manual_seed(0)
         self.start, self.feedback = StartNetwork(), FeedbackNetwork()
-        self.feedback.see.requires_grad_(pyramid)
-        self.feedback.see.weight.data *= pyramid
         self._networks = nn.ModuleDict({"start": self.start, "feedback": self.feedback}).to(device)
         self._optimiser, self.device = Optimiser(self._networks), device
         self.start_steps, self.steps, self.done = start_steps, start_steps + feedback_steps, 0
@@ -86,10 +85,12 @@ class Trainer:
         true_points = points.positions(model.posed(truth))
         true_places, _ = places_in(samples.crops.T_crop_world, true_points, truth.position)
         pyramid = encoded["coarse"], encoded["middle"], encoded["fine"]
+        tinted = self.done - self.start_steps >= UNTINTED * (self.steps - self.start_steps)
+        tint = tuple(part.to(self.device) for part in random_tint(len(samples))) if tinted else None
         now = Round.of(points, start, Given(batch.calibrated))
         for number in range(ROUNDS):
             tokens = self._tensors(now.tokens(samples.encoded) | {"number": np.array([number])})
-            offsets, whitening, _, own_whitening = self.feedback(*pyramid, **tokens)
+            offsets, whitening, _, own_whitening = self.feedback(*pyramid, **tokens, tint=tint)
             steps = COLD_STEPS if number == 0 and batch.prediction is None else 1
             update = now.update(now.sightings(_array(offsets), _array(whitening)), steps=steps)
             loss = offset_loss(now, offsets, own_whitening, true_places)
