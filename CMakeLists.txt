@@ -13,7 +13,6 @@ rosidl_generate_interfaces(${PROJECT_NAME} msg/Evidence.msg msg/Body.msg msg/Bod
 
 # Over the generated package of the same name, with which ament_python_install_package would collide.
 ament_get_python_install_dir(python_dir)
-install(CODE "file(REMOVE \"\${CMAKE_INSTALL_PREFIX}/${python_dir}/${PROJECT_NAME}/__init__.py\")")
 install(DIRECTORY ${PROJECT_NAME} DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS examples/nearest_person.py DESTINATION lib/${PROJECT_NAME})

@@ -37,14 +37,13 @@ def describe(nodes: Sequence[str], defaults: Mapping[str, str], environment: Map
                 for k, v in parsed(node, given).items()
             }
             remappings = [("hmr/collision_objects", "collision_object")] if "moveit" in on else []
-            ends = Shutdown() if node == "player" else None
             actions.append(
                 Node(
                     package="hmr_ros",
                     executable=node,
                     parameters=[*files, values | clock],
                     remappings=remappings,
-                    on_exit=ends,
+                    on_exit=Shutdown(),
                     **common,
                 )
             )

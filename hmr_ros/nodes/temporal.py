@@ -45,6 +45,7 @@ class TemporalNode(HmrNode):
         self._newest: msg.BodyArray | None = None
         self._arrived, self._arrived_at = threading.Condition(), -np.inf
         self._status = Status("bodies", OK, "ok")
+        self._ids: list[str] | None = None
         self.create_subscription(msg.BodyArray, RAW_BODIES, self._queue, 1)
         self.report(self._statuses)
         self.start_thread(self._work)
@@ -72,6 +73,9 @@ class TemporalNode(HmrNode):
         frame = self._smoothing.step(frame) if self._smoothing else frame
         message.bodies = [messages.from_body(replace(body, evidence=None)) for body in frame.bodies]
         self._bodies.publish(message)
+        if (ids := [body.id for body in frame.bodies]) != self._ids:
+            self._ids = ids
+            self.get_logger().info(f"In view: {', '.join(ids) or 'nobody'}.")
         self._humans.publish(header, frame.bodies)
         self._objects.publish(header, frame.bodies)
         try:

@@ -50,6 +50,7 @@ class _Link:
 class TransformTree:
     def __init__(self) -> None:
         self._links: dict[str, _Link] = {}
+        self._swept = 0.0
 
     def set(self, parent: str, child: str, stamp: float, pose: tuple[float, ...], static: bool) -> None:
         parent, child = parent.lstrip("/"), child.lstrip("/")
@@ -62,6 +63,11 @@ class TransformTree:
         link.stamps[index : index + same], link.poses[index : index + same] = [stamp], [pose]
         old = bisect_left(link.stamps, link.stamps[-1] - HISTORY_S)
         del link.stamps[:old], link.poses[:old]
+        if not static and abs(stamp - self._swept) > HISTORY_S:  # Frames that have ended, such as people's.
+            self._swept = stamp
+            for other in self._links.values():
+                if abs(stamp - other.stamps[-1]) > HISTORY_S:
+                    del other.stamps[:-1], other.poses[:-1]
 
     def _ancestry(self, frame: str) -> list[str]:
         frames = [frame.lstrip("/")]
