@@ -40,7 +40,7 @@ else
   libraries=$(printf ':%s' "$wheel_site"/ros_*.libs)
   underlay=$(printf 'export AMENT_PREFIX_PATH=%q PYTHONPATH=%q LD_LIBRARY_PATH=%q\n' \
     "$wheels" "$site:$wheel_site" "$wheels/lib$libraries")
-  export PATH=$wheels/bin:$PATH AMENT_PREFIX_PATH=$wheels CMAKE_PREFIX_PATH=$wheels
+  export VIRTUAL_ENV=$wheels PATH=$wheels/bin:$PATH AMENT_PREFIX_PATH=$wheels CMAKE_PREFIX_PATH=$wheels
 
   # The wheels lack tf2_msgs. This one has upstream's type hash, so it talks to real tf2.
   tf=$root/.ros/src/tf2_msgs

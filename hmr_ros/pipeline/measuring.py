@@ -33,6 +33,7 @@ POOR_SHARE = 0.6  # Below this, a cold start is tried too,
 FLIPPED = 1.7  # as it is when all the views turn the body this many radians.
 COLD_MARGIN = 1.1
 SWAP_PENALTY = 0.3
+SHAPE_OVERCONFIDENCE = 4  # The rounds partly echo the shape that they start from, which a track would compound.
 COVERED_TRUST = 0.5
 SOMEONE_ELSE = 0.7  # A view whose peaks miss another person by under this share is theirs.
 
@@ -140,6 +141,7 @@ class Measurer:
             evidence,
             errors,
             float(1 - np.prod(1 - sureness)),
+            SHAPE_OVERCONFIDENCE,
             appearance.colours(np.array([look.pixels for look in looks]), after.pixels),
             placements,
         )

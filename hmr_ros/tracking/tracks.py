@@ -29,6 +29,7 @@ class Measurement:
     evidence: Evidence
     reprojection_px: dict[str, float]  # For each camera that saw the person, in the evidence's order.
     confidence: float
+    overconfidence: float = 1  # The factor by which `problem` overstates what the views say of the shape.
     colours: Array | None = None
     placements: dict[str, Array] = field(default_factory=dict)  # T_camera_world, where there is no calibration.
 
@@ -64,6 +65,6 @@ class Track:
         seen = measured.problem.marginal(SHAPE) + Quadratic.pull(betas - belief.mean, belief.precision) * -1
         share = 1 / min(self._frames, SHAPE_MEMORY)
         self._shape_cost = self._shape_cost * (1 - share) + seen.after(-betas) * share
-        mean = (self._shape_cost + Quadratic.pull(-ANYBODY.mean, ANYBODY.precision)).minimum()
+        mean = (self._shape_cost + Quadratic.pull(-ANYBODY.mean, ANYBODY.precision) * measured.overconfidence).minimum()
         precision = (self._shape_cost.hessian + ANYBODY.precision) * min(self._frames, SHAPE_FIRMNESS)
         self.shape = ShapeBelief(mean, precision)

@@ -42,11 +42,11 @@ def landmark_offsets(points: Points, truth: Pose, crops: Crops, landmarks: Array
 class Tuning:
     """The defaults won a search on training scenes: see scripts/tune_keypoint_fit.py."""
 
-    sigma_m: float = 0.025
-    sharpness: float = 2.0  # Of the weight as a function of the peak's score.
+    sigma_m: float = 0.012
+    sharpness: float = 1.25  # Of the weight as a function of the peak's score.
     hidden: float = 0.6  # The weight of a landmark that the encoder calls hidden.
     doubt_px: float = 20.0  # A peak this far from the regression head's guess counts half.
-    robust: float = 3.0
+    robust: float = 2.3
 
 
 class KeypointFit:
