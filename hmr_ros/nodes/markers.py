@@ -18,7 +18,7 @@ from hmr_ros.geometry.transforms import rigid
 from hmr_ros.nodes.messages import points, poses, vector
 from hmr_ros.render.mesh import coarse, colour_of
 
-MESH_CELL_M = 0.06  # rclpy takes some microseconds for each corner of each triangle.
+MESH_CELL_M = 0.045  # rclpy takes some microseconds for each corner of each triangle.
 SIGMAS_95 = 2.8
 UNCERTAIN = [JOINT[name] for name in ("pelvis", "head", "left_wrist", "right_wrist", "left_ankle", "right_ankle")]
 BONES = np.c_[PARENTS, np.arange(len(PARENTS))][1:].ravel()

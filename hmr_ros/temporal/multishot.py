@@ -22,9 +22,9 @@ from hmr_ros.temporal.chain import Chain, Tie
 SIZE = MOTION.stop
 ROBUST_SIGMAS = 6.0
 # Acceleration is taken as white noise. These are the sigmas of the change of speed in one second.
-JOINT_M_S = 2.2
-ANGLE_RAD_S = 14.0
-SURPRISING_M = 0.02  # A joint this far from where it was heading is held half as firmly.
+JOINT_M_S = 0.7
+ANGLE_RAD_S = 5.0
+SURPRISING_M = 0.08  # A joint this far from where it was heading is held half as firmly.
 ANGLE_DRIFT_RAD = 2.0  # The sigma of the change of an angle in one second.
 DRIFT = np.diag(np.arange(SIZE) >= ANGLES.start) / ANGLE_DRIFT_RAD**2
 # How far a frame's own result is trusted where nothing else speaks: metres, then radians.

@@ -13,8 +13,9 @@ LEAST_PX_PER_M = 20
 ENOUGH_PX_PER_M = 110  # A crop holds no more.
 COVER_RADIUS_M = 0.1
 IN_FRONT_M = 0.15
-IDLE_BONUS = 0.25  # For each frame that a camera has waited for its turn,
-MOST_IDLE = 4  # up to this many.
+# Cameras disagree a little, so each change of views moves the body: a turn lasts some frames.
+TURN_FRAMES = 12
+IDLE_BONUS, MOST_IDLE = 0.03, 36  # For each frame that a camera has waited, up to this many.
 
 
 def covered(centres: Array, points: Array, others: Sequence[Array]) -> Array:
@@ -43,7 +44,7 @@ def choose(centres: Array, pelvis: Array, worths: Array, idle: Array, most: int)
     if len(usable) <= most:
         return usable
     rays = unit(pelvis - centres)
-    gains = (worths * (1 + IDLE_BONUS * np.minimum(idle, MOST_IDLE)))[:, None, None]
+    gains = (worths * (1 + IDLE_BONUS * np.where(idle, np.minimum(idle, MOST_IDLE), TURN_FRAMES)))[:, None, None]
     gains = gains * (np.eye(3) - rays[:, :, None] * rays[:, None])
     known, chosen = 0.05 * np.eye(3), []
     for _ in range(most):

@@ -81,7 +81,7 @@ def test_the_users_smpl_serves_with_the_same_weights(tmp_path, walked):
 
 
 def test_fewer_views_take_turns():
-    frames = run(walk_images()[:6], views=2)
+    frames = run(walk_images() + walk_images()[::-1] + walk_images(), views=2)
     assert {len(frame.bodies[0].cameras) for frame in frames} == {2}
     assert {name for frame in frames for name in frame.bodies[0].cameras} == set("abcd")
 
