@@ -78,7 +78,7 @@ def train(options: Namespace) -> None:
                 bar.update(task, advance=1, description=f"Training on {trainer.device}, {1000 * error:4.0f} mm")
                 if trainer.done % CHECKPOINT_STEPS == 0 or trainer.done == trainer.steps:
                     trainer.save(checkpoint)
-        export(trainer.start, trainer.feedback, folder)
+        export(trainer.start, trainer.feedback, folder, not any((path / LABELS_FILE).exists() for path in options.data))
         write_card(folder, [1])
         write_card(folder, Evaluation(Paff(kept_aside.model, Weights.load(folder)), kept_aside.shards).inflation())
     print(f"The weights are in {options.out}. Use them with --weights.")

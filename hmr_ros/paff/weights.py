@@ -6,15 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+from hmr_ros.body.pose import STEP, Pose
+from hmr_ros.body.prior import prior_cost
 from hmr_ros.data.assets import WEIGHTS
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
+from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.inference.downloads import sha256
 from hmr_ros.inference.sessions import Session
 
 START_FILE, FEEDBACK_FILE, CARD_FILE = "start.onnx", "feedback.onnx", "weights.json"
 FORMAT_VERSION = 1
-FLOOR_M = 0.004  # No joint is surer than the body model is exact.
+PRIOR_INFLATION = 2  # People stray further than the captured poses do.
+FLOOR_M = 0.008  # No joint is surer than the body model is exact.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +26,13 @@ class Card:
     """The part of the weights that needs no network."""
 
     digest: str
-    inflation: Array  # Factors on the least-squares covariance, for 1, 2, 3, and 4 or more views.
+    inflation: Array  # By what factor 1, 2, 3, and 4 or more views overstate their precision.
 
-    def covariance(self, least_squares: Array, views: int) -> Array:
+    def covariance(self, problem: Quadratic, pose: Pose, jacobian: Array, views: int) -> Array:
+        """Of points with this Jacobian. The views' part of `problem` is loosened far more than the priors'."""
         factor = self.inflation[min(max(views, 1), len(self.inflation)) - 1]
-        return factor * (least_squares + FLOOR_M**2 * np.eye(3))
+        loosened = problem.with_cost(slice(STEP), prior_cost(pose) * max(factor / PRIOR_INFLATION - 1, 0))
+        return factor * loosened.covariance(jacobian) + FLOOR_M**2 * np.eye(3)
 
 
 def read_card(folder: Path | None = None) -> Card:

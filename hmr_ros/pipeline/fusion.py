@@ -137,7 +137,7 @@ class Fusion:
         last, unseen = track.last, stamp - track.seen
         # The track holds its shape still, but is no surer of it than one frame is.
         loosened = last.problem.with_cost(SHAPE, Quadratic(ANYBODY.precision - last.shape.precision, np.zeros(1)))
-        covariance = self.card.covariance(loosened.covariance(jacobian), len(last.reprojection_px))
+        covariance = self.card.covariance(loosened, last.pose, jacobian, len(last.reprojection_px))
         if unseen:
             covariance = covariance + (UNSEEN_M_S * unseen) ** 2 * np.eye(3)
             return replace(body, covariance=covariance, confidence=last.confidence * (1 - unseen / PREDICTED_S) / 2)

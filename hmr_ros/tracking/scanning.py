@@ -11,10 +11,9 @@ from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.vision.detector import Tile, tiles
 
-TILES_WHILE_EMPTY = 6  # In a frame, while nobody is tracked.
 TILES_PER_S = 30  # While something moves that no track explains,
 IDLE_TILES_PER_S = 3  # and while nothing does.
-MOST_TILES = 6
+MOST_TILES = 6  # In a frame. While nobody is tracked, any movement gets this many.
 STIRRED = 0.002  # The share of an image that must change from one frame to the next.
 MOVED = 0.01  # The share of a tile whose change doubles its urgency.
 MEMORY_S = 0.41
@@ -78,8 +77,9 @@ class Scanner:
         if chosen:
             return chosen
 
-        self._credit += (TILES_PER_S if stamp - self._stirred_at < MEMORY_S else IDLE_TILES_PER_S) * elapsed + 1e-3
-        count = min(int(self._credit), MOST_TILES) if bodies else TILES_WHILE_EMPTY
+        stirred = stamp - self._stirred_at < MEMORY_S
+        self._credit += (TILES_PER_S if stirred else IDLE_TILES_PER_S) * elapsed + 1e-3
+        count = min(int(self._credit), MOST_TILES) if bodies else MOST_TILES if stirred else 1
         self._credit %= 1
         ranked = sorted(self._urgencies(views, bodies, stamp), key=lambda entry: -entry[0]) if count else []
         for _, index, tile in ranked[:count]:

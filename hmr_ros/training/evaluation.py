@@ -8,17 +8,20 @@ import numpy as np
 from hmr_ros.body.landmarks import COCO, HIPS
 from hmr_ros.body.pose import Pose
 from hmr_ros.geometry import transforms
+from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.rotations import transposed
 from hmr_ros.paff.feedback import ROUNDS, Given, Round
 from hmr_ros.paff.fusion import Fused, Paff
 from hmr_ros.paff.start import Estimates, Start, cold_start
+from hmr_ros.paff.weights import Card
 from hmr_ros.training import metrics
 from hmr_ros.training.baselines import KeypointFit, landmark_offsets, triangulate
 from hmr_ros.training.shards import Samples
 from hmr_ros.vision.crops import CENTRE
 
 VIEWS = (1, 2, 3, 4, 8)
-CALIBRATED_COVERAGE = 96  # Percent, on scenes like the training ones. People outside them are harder.
+CALIBRATED_COVERAGE = 94.5  # Percent, at least. The next factor up takes it to about 95.
+INFLATIONS = np.geomspace(1, 400, 28)
 Row = dict[str, float]
 
 
@@ -92,29 +95,28 @@ class Evaluation:
     def _row(self, poses: Sequence[Pose]) -> Row:
         return metrics.body_metrics(self._paff.model, Pose.stack(poses), self._truth)
 
-    def _sigmas(self, results: Sequence[Fused], views: int) -> np.ndarray:
-        """Each joint's squared error, in the sigmas of its own covariance."""
-        squares = []
-        for fused, truth in zip(results, self._paff.model.posed(self._truth).joints, strict=True):
-            joints, jacobian = self._paff.joints.linearised(fused.update.after.body.posed)
-            covariance = self._paff.weights.card.covariance(fused.update.problem.covariance(jacobian), views)
-            squares.append(metrics.squared_sigmas(joints - truth, covariance))
-        return np.array(squares)
+    def _coverage(self, results: Sequence[Fused], views: int, card: Card) -> float:
+        poses, problems = Pose.stack([fused.pose for fused in results]), [fused.update.problem for fused in results]
+        problem = Quadratic(np.array([p.hessian for p in problems]), np.array([p.gradient for p in problems]))
+        joints, jacobian = self._paff.joints.linearised(self._paff.model.posed(poses))
+        errors = joints - self._paff.model.posed(self._truth).joints
+        return metrics.coverage(errors, card.covariance(problem, poses, jacobian, views))
 
     def inflation(self) -> list[float]:
-        """The factors on the weights' present ones that make the covariance honest, for 1 to 4 views."""
+        """`Card.inflation`, so that the covariance is honest on these scenes."""
         factors = []
         for views in range(1, min(self.views, 4) + 1):
-            squares = self._sigmas([trial.rounds(trial.start())[-1] for trial in self._trials(views)], views)
-            factors.append(round(float(np.percentile(squares, CALIBRATED_COVERAGE)) / metrics.CHI_SQUARED_95, 3))
+            results = [trial.rounds(trial.start())[-1] for trial in self._trials(views)]
+            honest = (f for f in INFLATIONS if self._coverage(results, views, Card("", f[None])) >= CALIBRATED_COVERAGE)
+            factors.append(round(float(next(honest, INFLATIONS[-1])), 1))
         return factors
 
     def rows(self, ablations: bool) -> Iterator[tuple[str, Row]]:
         for views in (count for count in VIEWS if count <= self.views):
             trials, label = self._trials(views), f"{views} view{'s' * (views > 1)}"
             rounds = [trial.rounds(trial.start()) for trial in trials]
-            inside = self._sigmas([own[-1] for own in rounds], views) <= metrics.CHI_SQUARED_95
-            yield f"{label}: PaFF", self._row([own[-1].pose for own in rounds]) | {"coverage": 100 * inside.mean()}
+            coverage = self._coverage([own[-1] for own in rounds], views, self._paff.weights.card)
+            yield f"{label}: PaFF", self._row([own[-1].pose for own in rounds]) | {"coverage": coverage}
             if ablations and views in (2, 4):
                 yield from ((f"{label}: {name}", row) for name, row in self._baselines(trials, rounds))
             if ablations and views == 4:

@@ -1,5 +1,7 @@
 """Writes trained networks as the ONNX files that `--weights` takes."""
 
+import copy
+import logging
 import warnings
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from hmr_ros.training.networks import CELLS_PX, CHANNELS, CONTEXT, FeedbackNetwo
 from hmr_ros.vision.crops import HEIGHT, WIDTH
 from hmr_ros.vision.encoder import METRES
 
+RENDERED_TRUST = 0.5  # On photographs, half the features' weight does better than all of it or none.
 EXAMPLE = (1, 5)  # One person, and a number of views that no other dimension has.
 
 
@@ -30,7 +33,11 @@ def _export(network: nn.Module, inputs: dict[str, Tensor], path: Path) -> None:
     onnx.save(model, path)
 
 
-def export(start: StartNetwork, feedback: FeedbackNetwork, folder: Path) -> None:
+def export(start: StartNetwork, feedback: FeedbackNetwork, folder: Path, rendered: bool) -> None:
+    """A network that has seen only `rendered` people is made to trust its sampled features less."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    feedback = copy.deepcopy(feedback)
+    feedback.level_weights.data *= RENDERED_TRUST if rendered else 1
     pyramid = {
         name: torch.zeros((*EXAMPLE, HEIGHT // cell, WIDTH // cell, channels), dtype=torch.int8)
         for name, cell, channels in zip(("coarse", "middle", "fine"), CELLS_PX, CHANNELS, strict=True)
