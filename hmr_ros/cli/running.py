@@ -31,6 +31,7 @@ from hmr_ros.render.overlay import Mosaic, video_writer
 from hmr_ros.vision.pretrained import pretrained_files
 
 WORLD = "world"
+SWITCH_S = 0.0005  # A worker that needs the interpreter for a moment should not wait the usual 5 ms.
 
 
 def _write(
@@ -71,6 +72,7 @@ def _write(
 
 def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> None:
     cv2.setNumThreads(0)  # Crops are too small to split, and our own threads fill the cores.
+    sys.setswitchinterval(SWITCH_S)
     pipeline = Pipeline(settings)
 
     def facts() -> Iterator[dict[str, Any]]:

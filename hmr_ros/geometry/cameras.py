@@ -35,8 +35,8 @@ class Lens:
         return cls(size, np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]]), np.zeros(0))
 
     @cached_property
-    def _k(self) -> Array:
-        return np.pad(np.asarray(self.distortion, float), (0, 8 - len(self.distortion)))
+    def _k(self) -> list[float]:
+        return [*map(float, self.distortion), *[0.0] * (8 - len(self.distortion))]
 
     def _radial(self, r2: Array) -> Array:
         k = self._k
@@ -56,7 +56,8 @@ class Lens:
 
     def project(self, points: Array) -> Array:
         """Pixels (..., 2) of points in the optical frame; NaN where the lens cannot see them."""
-        x, y = np.moveaxis(points[..., :2] / np.maximum(points[..., 2:], 1e-9), -1, 0)
+        depth = np.maximum(points[..., 2], 1e-9)
+        x, y = points[..., 0] / depth, points[..., 1] / depth
         r2 = x * x + y * y
         radial = self._radial(np.where((r2 <= self._widest_r2) & (points[..., 2] > 0), r2, np.nan))
         p1, p2 = (0, 0) if self.model == "equidistant" else self._k[2:4]
@@ -68,10 +69,10 @@ class Lens:
         """Unit directions (..., 3) in the optical frame."""
         flat = np.ascontiguousarray(pixels, float).reshape(-1, 1, 2)
         if self.model == "equidistant":
-            plane = cv2.fisheye.undistortPoints(flat, self.matrix, self._k[:4])
+            plane = cv2.fisheye.undistortPoints(flat, self.matrix, np.array(self._k[:4]))
         else:
             until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
-            plane = cv2.undistortPointsIter(flat, self.matrix, self._k, np.eye(3), np.eye(3), until)
+            plane = cv2.undistortPointsIter(flat, self.matrix, np.array(self._k), np.eye(3), np.eye(3), until)
         return unit(np.c_[plane[:, 0], np.ones(len(flat))]).reshape(*pixels.shape[:-1], 3)
 
     def holds(self, pixels: Array) -> Array:

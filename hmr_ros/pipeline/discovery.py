@@ -93,7 +93,7 @@ class Discovery:
                 return None
             alone = len(measured.reprojection_px) == 1
             expected = Expectation(measured.pose, measured.points, others=others)
-            looks = [future.result() for future in self._measurer.look(views, expected)]
+            looks = [future.result() for future in self._measurer.look(views, expected).values()]
             # One view leaves the distance a guess, which a warm start would hold on to.
             measured = self._measurer.measure(looks, replace(expected, pose=None) if alone else expected, stamp)
             if measured and not alone and len(measured.reprojection_px) > 1:

@@ -1,6 +1,7 @@
 """Follows and finds people in images."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
@@ -14,7 +15,7 @@ from hmr_ros.inference.sessions import Session
 from hmr_ros.paff.fusion import Paff
 from hmr_ros.paff.weights import Weights
 from hmr_ros.pipeline.discovery import Discovery, placed
-from hmr_ros.pipeline.measuring import Expectation, Measurer
+from hmr_ros.pipeline.measuring import Expectation, Looks, Measurer
 from hmr_ros.tracking.appearance import Snapshot
 from hmr_ros.tracking.tracks import Measurement, Track
 from hmr_ros.vision.detector import Detector
@@ -22,8 +23,22 @@ from hmr_ros.vision.encoder import Encoder
 from hmr_ros.vision.pretrained import pretrained_files
 
 STILL_S = 0.245  # A person whose pixels have not changed is encoded again after this long at the latest.
+RESTING_M = 0.025  # Only one who has moved less than this since the last time is checked for that.
 MISSES_BEFORE_REST, REST_FRAMES = 3, 5  # For a camera that keeps failing to see a person whom others see.
+RECENT_S = 0.045  # A look may serve the next frame too, if that comes within this long.
 VELOCITY_STEP_S = 0.01
+
+
+@dataclass
+class _Outlook:
+    """A track as it was before a frame. At high rates it aims the next frame's crops, which need then not wait."""
+
+    track: Track
+    others: Sequence[Array]
+    idle: dict[str, int]
+    recent: Looks
+    views: list[View] = field(default_factory=list)  # Those of the next frame, once `looks` are under way.
+    looks: Looks = field(default_factory=dict)
 
 
 @dataclass
@@ -32,6 +47,8 @@ class _Notes:
 
     idle: dict[str, int] = field(default_factory=dict)
     misses: dict[str, int] = field(default_factory=dict)
+    outlook: _Outlook | None = None
+    still: bool = False  # Whether the frame before needed no encoding.
     snapshot: Snapshot | None = None
     encoded_at: float = -np.inf
 
@@ -61,35 +78,63 @@ class ImageObserver:
     def _points(self, track: Track, stamp: float) -> Array:
         return self._paff.points.positions(self._paff.model.posed(track.predict(stamp)))
 
-    def follow(self, tracks: Sequence[Track], views: Sequence[View], stamp: float) -> list[tuple[Track, Measurement]]:
+    def follow(
+        self, tracks: Sequence[Track], views: Sequence[View], stamp: float, upcoming: Sequence[View]
+    ) -> list[tuple[Track, Measurement]]:
         points = {track: self._points(track, stamp) for track in tracks}
         results, jobs = [], []
         for track in tracks:  # All the crops are under way before the first body is fused.
             notes = self._notes.setdefault(track, _Notes())
-            own = views if self._calibrated else placed(views, track.last.placements)
             others = [points[other] for other in tracks if other is not track and self._calibrated]
+            outlook, notes.outlook = notes.outlook, None
             if notes.snapshot and stamp - notes.encoded_at < STILL_S and notes.snapshot.matches(views, others):
                 results.append((track, self._unchanged(track.last, views)))
+                notes.still = True
                 continue
             expected = Expectation(track.predict(stamp), points[track], None, track.shape, others, notes.idle)
-            if any(view.stamp != stamp for view in own):
+            if outlook and stamp - notes.encoded_at < RECENT_S:
+                futures, expected = self._look_early(outlook, views), replace(expected, recent=outlook.recent)
+            else:
+                futures = self._measurer.look(
+                    views if self._calibrated else placed(views, track.last.placements), expected
+                )
+            if expected.recent or any(view.stamp != stamp for view in views):
                 pose = track.predict(stamp).plus(track.velocity * VELOCITY_STEP_S)
                 ahead = self._paff.points.positions(self._paff.model.posed(pose))
                 expected = replace(expected, velocities=(ahead - points[track]) / VELOCITY_STEP_S)
-            jobs.append((track, expected, self._measurer.look(own, expected)))
+            if self._calibrated:
+                fresh = {name: look for name, look in futures.items() if look is not expected.recent.get(name)}
+                notes.outlook = _Outlook(copy(track), others, dict(notes.idle), fresh)
+            jobs.append((track, expected, futures))
+        self._prepare([self._notes[track] for track, _, _ in jobs], views, stamp, upcoming)
         for track, expected, futures in jobs:
-            looks, notes = [future.result() for future in futures], self._notes[track]
-            measured = self._measurer.measure(looks, expected, stamp)
-            looked = {look.view.camera.name for look in looks}
-            notes.record(views, looked, measured)
-            notes.snapshot, notes.encoded_at = None, stamp
+            measured = self._measurer.measure([future.result() for future in futures.values()], expected, stamp)
+            notes = self._notes[track]
+            notes.record(views, set(futures), measured)
+            notes.snapshot, notes.encoded_at, notes.still = None, stamp, False
             if measured:
-                results.append((track, self._with_resting(measured, track, looked)))
-                if self._calibrated:
-                    notes.snapshot = Snapshot(
-                        [v for v in views if v.camera.name in measured.reprojection_px], measured.points
-                    )
+                results.append((track, self._with_resting(measured, track, set(futures))))
+                if self._calibrated and np.abs(measured.points - track.last.points).max() < RESTING_M:
+                    seeing = [view for view in views if view.camera.name in measured.reprojection_px]
+                    notes.snapshot = Snapshot(seeing, measured.points)
         return results
+
+    def _look_early(self, outlook: _Outlook, views: Sequence[View]) -> Looks:
+        if outlook.views != list(views):
+            track, stamp = outlook.track, max(view.stamp for view in views)
+            pose, points = track.predict(stamp), self._points(track, stamp)
+            expected = Expectation(pose, points, None, track.shape, outlook.others, outlook.idle, outlook.recent)
+            outlook.views, outlook.looks = list(views), self._measurer.look(views, expected)
+        return outlook.looks
+
+    def _prepare(self, notes: Sequence[_Notes], views: Sequence[View], stamp: float, upcoming: Sequence[View]) -> None:
+        """Start on the next frame's crops, taking it that the same cameras will be sound."""
+        named = {view.camera.name: view for view in upcoming if isinstance(view, View)}
+        likely = [named[view.camera.name] for view in views if view.camera.name in named]
+        if likely and 0 < max(view.stamp for view in likely) - stamp < RECENT_S:
+            for own in notes:
+                if own.outlook and not own.still:
+                    self._look_early(own.outlook, likely)
 
     @staticmethod
     def _unchanged(last: Measurement, views: Sequence[View]) -> Measurement:
@@ -117,5 +162,7 @@ class ImageObserver:
 
     def _with_all(self, measured: Measurement, views: Sequence[View], stamp: float) -> Measurement:
         expected = Expectation(measured.pose, measured.points)
-        looks = [future.result() for future in self._measurer.look(placed(views, measured.placements), expected)]
+        looks = [
+            future.result() for future in self._measurer.look(placed(views, measured.placements), expected).values()
+        ]
         return self._measurer.measure(looks, replace(expected, pose=None), stamp) or measured

@@ -74,7 +74,7 @@ class KeypointObserver:
         self._seen = None
 
     def follow(
-        self, tracks: Sequence[Track], views: Sequence[KeypointView], stamp: float
+        self, tracks: Sequence[Track], views: Sequence[KeypointView], stamp: float, upcoming: object
     ) -> list[tuple[Track, Measurement]]:
         self._seen = seen = _Seen.of(views)
         if not tracks or not len(seen.free):

@@ -55,6 +55,7 @@ class Fusion:
         self._describer, self._roster = Describer(self.model), Roster(settings.people, ids or Ids())
         self._observer: Any = None
         self._reference: str | None = None  # The first camera, which is the world without calibration.
+        self._described: dict[Track, tuple[Pose, Body]] = {}
         self._shot = -1
         self._restart()
 
@@ -74,13 +75,16 @@ class Fusion:
         if self._observer:
             self._observer.reset()
 
-    def step(self, views: Views, reference: str | None = None) -> Frame:
-        """Without calibration, `reference` names the camera whose frame is the world; by default the first."""
+    def step(self, views: Views, reference: str | None = None, upcoming: Views = ()) -> Frame:
+        """Without calibration, `reference` names the camera whose frame is the world; by default the first.
+
+        Given the `upcoming` frame's views, their crops are encoded meanwhile. That changes no result.
+        """
         _check(views)
         with one_blas_thread():
-            return self._step(views, reference)
+            return self._step(views, reference, upcoming)
 
-    def _step(self, views: Views, reference: str | None) -> Frame:
+    def _step(self, views: Views, reference: str | None, upcoming: Views) -> Frame:
         stamp = max(view.stamp for view in views)
         if stamp <= self._stamp or (self.settings.stills and np.isfinite(self._stamp)):
             self._restart()
@@ -96,7 +100,7 @@ class Fusion:
             usable.sort(key=lambda view: view.camera.name != self._reference)
 
         roster = self._roster
-        roster.update(self._observer.follow(roster.followed(stamp, before), usable, stamp), stamp)
+        roster.update(self._observer.follow(roster.followed(stamp, before), usable, stamp, upcoming), stamp)
         known = [track.last for track in roster.present(stamp) if track.seen == stamp]
         if not roster.admit(self._observer.discover(known, usable, stamp), stamp):
             self._crowded_at = stamp
@@ -128,10 +132,18 @@ class Fusion:
         return faults
 
     def _bodies(self, tracks: Sequence[Track], stamp: float) -> tuple[Body, ...]:
-        poses = Pose.stack([track.last.pose if track.seen == stamp else track.predict(stamp) for track in tracks])
-        velocities = np.array([track.velocity[MOTION] for track in tracks])
-        bodies, jacobians = self._describer.bodies([track.id for track in tracks], poses, velocities)
-        return tuple(self._completed(*parts, stamp) for parts in zip(bodies, jacobians, tracks, strict=True))
+        # A measurement that is repeated, since nothing has moved, gives the body that it gave.
+        described = {
+            t: old for t in tracks if t.seen == stamp and (old := self._described.get(t)) and old[0] is t.last.pose
+        }
+        if due := [track for track in tracks if track not in described]:
+            poses = [track.last.pose if track.seen == stamp else track.predict(stamp) for track in due]
+            velocities = np.array([track.velocity[MOTION] for track in due])
+            bodies, jacobians = self._describer.bodies([track.id for track in due], Pose.stack(poses), velocities)
+            for track, pose, body, jacobian in zip(due, poses, bodies, jacobians, strict=True):
+                described[track] = pose, self._completed(body, jacobian, track, stamp)
+        self._described = described
+        return tuple(replace(described[t][1], evidence=t.last.evidence if t.seen == stamp else None) for t in tracks)
 
     def _completed(self, body: Body, jacobian: Array, track: Track, stamp: float) -> Body:
         last, unseen = track.last, stamp - track.seen
@@ -147,7 +159,6 @@ class Fusion:
             covariance=covariance,
             confidence=last.confidence,
             cameras=cameras,
-            evidence=last.evidence,
             placements=last.placements,
         )
 

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, pairwise, starmap
 from typing import TypeVar
 
 from hmr_ros.data.bodies import Frame
@@ -33,15 +34,15 @@ class Pipeline:
         return self._smoothed(self._fused(views))
 
     def run(self, frames: Iterable[Views]) -> Iterator[Frame]:
-        """A result for each frame, in order. With `full` smoothing they come up to 60 frames late."""
-        fused = map(self._fused, self._timed("input", iter(frames)))
+        """A result for each frame, in order. It reads one frame ahead, and up to 60 with `full` smoothing."""
+        fused = starmap(self._fused, pairwise(chain(self._timed("input", iter(frames)), [()])))
         if self.settings.temporal == "full":
             return self._timed("temporal", Smoothing.looking_ahead(self.model, fused))
         return map(self._smoothed, fused)
 
-    def _fused(self, views: Views) -> Frame:
+    def _fused(self, views: Views, upcoming: Views = ()) -> Frame:
         started = time.perf_counter()
-        frame = self.fusion.step(views)
+        frame = self.fusion.step(views, upcoming=upcoming)
         self.seconds["fusion"] += time.perf_counter() - started
         return frame
 

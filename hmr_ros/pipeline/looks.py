@@ -12,6 +12,7 @@ from hmr_ros.body.landmarks import COCO
 from hmr_ros.data.views import View
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import unit
+from hmr_ros.inference.threads import background
 from hmr_ros.paff.feedback import Round, unswapped
 from hmr_ros.tracking.matching import WEIGHTS, Sighted
 from hmr_ros.vision.crops import Crops, cut
@@ -19,12 +20,13 @@ from hmr_ros.vision.encoder import PEAK, PEAK_SCORE, Encoded, Encoder, sigmoid
 
 KEYPOINTS = slice(len(COCO))
 FEWEST_INSIDE = 5  # A face and shoulders alone count as a person who is partly shown.
+MOST_WORKERS = 8
 NEAR_M = 0.12  # A peak this far from its keypoint counts as half agreeing.
 
 
 @cache
 def workers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8), "hmr")
+    return background(min(os.cpu_count() or 1, MOST_WORKERS))
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,8 +34,11 @@ FLIPPED = 1.7  # as it is when all the views turn the body this many radians.
 COLD_MARGIN = 1.1
 SWAP_PENALTY = 0.3
 SHAPE_OVERCONFIDENCE = 4  # The rounds partly echo the shape that they start from, which a track would compound.
+FEWEST_TO_ALTERNATE = 4
 COVERED_TRUST = 0.5
 SOMEONE_ELSE = 0.7  # A view whose peaks miss another person by under this share is theirs.
+
+Looks = dict[str, "Future[Look]"]  # By camera.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +51,17 @@ class Expectation:
     shape: ShapeBelief = ANYBODY
     others: Sequence[Array] = ()  # The other people's points.
     idle: dict[str, int] = field(default_factory=dict)  # Frames since each camera's turn; negative while it rests.
+    recent: Looks = field(default_factory=dict)  # Looks taken in the frame before.
+
+    def holds(self, look: Look) -> bool:
+        return any(future.result() is look for future in self.recent.values())
 
 
 class Measurer:
     def __init__(self, paff: Paff, encoder: Encoder, most_views: int, calibrated: bool) -> None:
         self.paff, self.encoder, self._most_views, self._calibrated = paff, encoder, most_views, calibrated
 
-    def look(self, views: Sequence[View], expected: Expectation) -> list["Future[Look]"]:
+    def look(self, views: Sequence[View], expected: Expectation) -> Looks:
         """Start encoding the views that tell the most."""
         assert expected.pose is not None and expected.points is not None
         cameras, points, pelvis = [view.camera for view in views], expected.points, expected.pose.position
@@ -66,14 +73,26 @@ class Measurer:
         else:  # The first camera is the frame of reference.
             others = viewpoints.choose(centres[1:], pelvis, worths[1:], idle[1:], self._most_views - 1)
             chosen = [0, *(index + 1 for index in others)]
-        crops = Crops.aimed(centres[chosen], points, visible[chosen]) if chosen else None
-        return [Look.start(self.encoder, views[v], crops[i : i + 1]) for i, v in enumerate(chosen) if crops]
+        if not chosen:
+            return {}
+        crops, names = Crops.aimed(centres[chosen], points, visible[chosen]), [cameras[v].name for v in chosen]
+        # Of many views at a high rate, half keep their look of the frame before, whose time is allowed for.
+        spare = [name for name in names if name in expected.recent]
+        kept = spare[: len(chosen) // 2] if len(chosen) >= FEWEST_TO_ALTERNATE else []
+        return {
+            name: expected.recent[name] if name in kept else Look.start(self.encoder, views[v], crops[i : i + 1])
+            for i, (v, name) in enumerate(zip(chosen, names, strict=True))
+        }
 
     def measure(self, looks: Sequence[Look], expected: Expectation, stamp: float) -> Measurement | None:
         """None if the looks do not show the person."""
         reference = looks[0] if looks and not self._calibrated else None
         looks = self._own([look for look in looks if look.presence > ABSENT], expected)
-        while looks and max(look.presence for look in looks) > PRESENT and reference in (None, looks[0]):
+        # An older look alone never says that the person is there now.
+        while any(look.presence > PRESENT and not expected.holds(look) for look in looks) and reference in (
+            None,
+            looks[0],
+        ):
             fused, agreement = self._fuse(looks, expected, stamp)
             if ((agreement.support > LEAST_SUPPORT) & (agreement.share > LEAST_SHARE)).all():
                 shown = agreement.shown[[look.presence > PRESENT for look in looks]].max() > SHOWN

@@ -1,14 +1,14 @@
 """The second stage: smooths each person in fusion's frames. Nothing flows back."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from hmr_ros.body.describing import Describer
 from hmr_ros.body.model import BodyModel
-from hmr_ros.data.bodies import Frame
+from hmr_ros.data.bodies import Body, Frame
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.temporal.multishot import Smoother
 
@@ -21,8 +21,9 @@ class Smoothing:
         self._describer, self._window = Describer(model), window
         self._smoothers: dict[str, Smoother] = {}
         self._stamp = -np.inf
+        self._last: list[tuple[Body, Body]] = []  # The last frame's bodies, before and after.
 
-    def _add(self, frame: Frame) -> dict[str, Smoother]:
+    def _add(self, frame: Frame, held: Container[str] = ()) -> dict[str, Smoother]:
         """Returns the smoothers of the frame's people. Someone who was missing starts afresh."""
         if frame.blind:
             return {}
@@ -31,12 +32,22 @@ class Smoothing:
         self._stamp = frame.stamp
         with one_blas_thread():
             for body in frame.bodies:
-                self._smoothers[body.id].add(body, frame.stamp, frame.shot)
+                if body.id not in held:
+                    self._smoothers[body.id].add(body, frame.stamp, frame.shot)
         return self._smoothers
 
     def step(self, frame: Frame) -> Frame:
-        """`causal`: from this frame and the earlier ones."""
-        return replace(frame, bodies=tuple(smoother.bodies(1, 1)[0] for smoother in self._add(frame).values()))
+        """`causal`: from this frame and the earlier ones. A measurement that fusion repeats is no news."""
+        held = {
+            body.id: replace(smoothed, velocities=0 * smoothed.velocities)
+            for body in frame.bodies
+            for raw, smoothed in self._last
+            if body.id == raw.id and not body.predicted and np.array_equal(body.joints, raw.joints)
+            if 0 < frame.stamp - self._stamp <= LONGEST_GAP_S
+        }
+        bodies = tuple(held.get(id) or smoother.bodies(1, 1)[0] for id, smoother in self._add(frame, held).items())
+        self._last = self._last if frame.blind else list(zip(frame.bodies, bodies, strict=True))
+        return replace(frame, bodies=bodies)
 
     @classmethod
     def looking_ahead(cls, model: BodyModel, frames: Iterable[Frame]) -> Iterator[Frame]:

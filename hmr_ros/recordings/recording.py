@@ -1,11 +1,9 @@
 """Opens a recording, and gives its views frame by frame while the next are decoded."""
 
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,23 +11,13 @@ from hmr_ros.data.errors import HmrError
 from hmr_ros.data.limits import MOST_CAMERAS
 from hmr_ros.data.views import Image, KeypointView, View
 from hmr_ros.geometry.cameras import Camera, Lens
+from hmr_ros.inference.threads import ahead
 from hmr_ros.recordings.sources import IMAGES, VIDEOS, Source, folder_of, video, visible
 from hmr_ros.rig.calibration import fitted, load_rig, named
 from hmr_ros.rig.synchroniser import in_step
 
-Item = TypeVar("Item")
-
 RATE_HZ = 30.0
-READ_AHEAD = 3
 RESULT_VIDEO = "overlay.mp4"
-
-
-def _ahead(items: Iterator[Item]) -> Iterator[Item]:
-    with ThreadPoolExecutor(1, "decode") as reader:
-        coming = deque(reader.submit(next, items, None) for _ in range(READ_AHEAD))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(reader.submit(next, items, None))
-            yield item
 
 
 def _frames_in(folder: Path) -> list[Path]:
@@ -140,5 +128,5 @@ class Recording:
                 yield stamp, KeypointView(self._cameras[source.name], content, stamp)
 
     def __iter__(self) -> Iterator[list[Any]]:
-        streams = [self._views(source) if self.keypoints else _ahead(self._views(source)) for source in self._sources]
+        streams = [self._views(source) if self.keypoints else ahead(self._views(source)) for source in self._sources]
         return in_step(streams, [self.period])

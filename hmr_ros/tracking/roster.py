@@ -108,7 +108,7 @@ class Roster:
             room = track in self.present(stamp) or len(self.present(stamp)) < self._most
             if strangeness < 1 and index in left and track.seen < stamp and room:
                 track.update(left.pop(index), stamp)
-                track.velocity[:] = 0
+                track.velocity = 0 * track.velocity
         for new in left.values():
             if len(self.present(stamp)) >= self._most or (id := self._ids.take(stamp)) is None:
                 return False

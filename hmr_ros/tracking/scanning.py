@@ -12,10 +12,11 @@ from hmr_ros.geometry.cameras import Camera
 from hmr_ros.vision.detector import Tile, tiles
 
 TILES_PER_S = 30  # While something moves that no track explains,
-IDLE_TILES_PER_S = 3  # and while nothing does.
+IDLE_TILES_PER_S = 2  # and while nothing does.
 MOST_TILES = 6  # In a frame. While nobody is tracked, any movement gets this many.
-STIRRED = 0.002  # The share of an image that must change from one frame to the next.
+STIRRED = 0.004  # The share of an image that must change from one look to the next.
 MOVED = 0.01  # The share of a tile whose change doubles its urgency.
+SHORTEST_S = 0.09  # Between two looks for movement.
 MEMORY_S = 0.41
 MARGIN = 0.12  # Round a tracked body, as a share of its height.
 
@@ -52,12 +53,15 @@ class _Watch:
 class Scanner:
     def __init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
+        self._bodies: Sequence[Array] = ()
         self._credit, self._stamp, self._stirred_at = 0.0, -np.inf, -np.inf
 
     def choose(self, views: Sequence[View], bodies: Sequence[Array], stamp: float) -> list[tuple[int, Tile]]:
         """Views' indices and tiles. `bodies` are the tracked people's points. A new camera is scanned whole."""
+        if stamp - self._stamp < SHORTEST_S and all(view.camera.name in self._watches for view in views):
+            return []
         elapsed, self._stamp = min(stamp - self._stamp, 1), stamp
-        chosen = []
+        chosen, before, self._bodies = [], self._bodies, bodies
         for index, view in enumerate(views):
             watch, now = self._watches.get(view.camera.name), view.image.thumbnail
             if watch is None or watch.thumbnail.shape != now.shape:
@@ -66,7 +70,7 @@ class Scanner:
                 chosen += [(index, tile) for tile in every]
                 continue
             moved = np.abs(now - watch.thumbnail) > CHANGE
-            for points in bodies:
+            for points in (*bodies, *before):
                 left, top, right, bottom = (
                     edge * len(now) // view.image.size[1] for edge in box_of(view.camera, points, MARGIN)
                 )

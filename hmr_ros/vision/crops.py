@@ -96,11 +96,14 @@ def resample(image: Image, knots: Array, spacing: int) -> Array:
     """RGB bytes from the image's pixels at a grid of knots, with black outside the image."""
     black = np.linalg.lstsq(image.colours[:, :-1], -image.colours[:, -1], rcond=None)[0].round()
     maps: dict[tuple[int, ...], Array] = {}
-    channels = []
+    channels: list[Array] = []
     for plane in image.planes:
-        border, black = np.split(black, [np.prod(plane.shape[2:], dtype=int)])
+        count = plane.shape[2] if plane.ndim == 3 else 1
+        border, black = black[:count], black[count:]
         if (shape := plane.shape[:2]) not in maps:
+            step = spacing if shape == image.planes[0].shape[:2] else spacing // 2  # Coarse colour stays coarse.
             scaled = ((knots + 0.5) * shape[::-1] / image.size - 0.5).astype(np.float32)
-            maps[shape] = cv2.resize(scaled, None, fx=spacing, fy=spacing)[spacing:-spacing, spacing:-spacing]
-        channels.append(cv2.remap(plane, maps[shape], np.empty(0), cv2.INTER_LINEAR, borderValue=border.tolist()))
-    return cv2.transform(cv2.merge(channels), image.colours).reshape(*channels[0].shape[:2], 3)
+            maps[shape] = cv2.resize(scaled, None, fx=step, fy=step)[step:-step, step:-step]
+        channel = cv2.remap(plane, maps[shape], np.empty(0), cv2.INTER_LINEAR, borderValue=border.tolist())
+        channels.append(cv2.resize(channel, channels[0].shape[1::-1]) if channels else channel)
+    return cv2.transform(cv2.merge(channels), image.colours)
