@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hmr_ros.body.landmarks import POINT
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import ROOT, SHIFT, TURN, Pose
+from hmr_ros.body.skeleton import JOINT, MOVES, MOVING
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
 from hmr_ros.geometry.rotations import angle_between, log, transposed
@@ -53,6 +55,19 @@ def least_turn(pose: Pose, crops: Crops, estimates: Estimates) -> Array:
     """The smallest angle between the body's orientation and any view's estimate of it."""
     seen = transposed(crops.T_crop_world[..., :3, :3]) @ estimates.R_crop_body
     return angle_between(seen, pose.rotation[..., None, :, :]).min(-1)
+
+
+def without_unseen_legs(prediction: Pose, estimates: Estimates, visible: Array) -> Pose:
+    """A leg that no view shows starts from the fresh guess. Fed back on itself, it would drift anywhere.
+
+    `visible` (V, 17) says which keypoints each view shows.
+    """
+    angles = prediction.angles
+    for side in ("left", "right"):
+        if not visible[:, [POINT[f"{side}_knee"], POINT[f"{side}_ankle"]]].any():
+            leg = np.repeat(MOVES[JOINT[f"{side}_hip"], 1 : MOVING + 1], 3)
+            angles = np.where(leg, estimates.angles, angles)
+    return replace(prediction, angles=angles)
 
 
 def _root(crops: Crops, estimates: Estimates, views: slice) -> tuple[Array, Array, Array, Array]:

@@ -17,12 +17,12 @@ from hmr_ros.geometry import Array
 from hmr_ros.geometry.transforms import invert
 from hmr_ros.paff.feedback import Given
 from hmr_ros.paff.fusion import Fused, Paff
-from hmr_ros.paff.start import least_turn
+from hmr_ros.paff.start import least_turn, without_unseen_legs
 from hmr_ros.pipeline.looks import Agreement, Look, sighted
 from hmr_ros.tracking import appearance, viewpoints
 from hmr_ros.tracking.tracks import Measurement
 from hmr_ros.vision.crops import Crops
-from hmr_ros.vision.encoder import Encoded, Encoder, sigmoid
+from hmr_ros.vision.encoder import VISIBLE, Encoded, Encoder, sigmoid
 
 # Logits of the encoder's presence flag.
 ABSENT = -6  # A crop below this is not fused.
@@ -131,7 +131,8 @@ class Measurer:
             agreement = Agreement.between(looks, fused.update.after)
             return fused, agreement, float((agreement.support * (1 - SWAP_PENALTY * agreement.swapped)).sum())
 
-        fused, agreement, merit = attempt(expected.pose)
+        visible = (encoded.landmarks[:, : len(COCO), VISIBLE] > 0) & [look.scores > 0 for look in looks]
+        fused, agreement, merit = attempt(expected.pose and without_unseen_legs(expected.pose, estimates, visible))
         if expected.pose and (agreement.share.max() < POOR_SHARE or least_turn(fused.pose, crops, estimates) > FLIPPED):
             cold = attempt(None)
             if cold[2] > COLD_MARGIN * merit:
