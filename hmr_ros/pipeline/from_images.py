@@ -15,7 +15,7 @@ from hmr_ros.inference.sessions import Session
 from hmr_ros.paff.fusion import Paff
 from hmr_ros.paff.weights import Weights
 from hmr_ros.pipeline.discovery import Discovery, placed
-from hmr_ros.pipeline.measuring import Expectation, Looks, Measurer
+from hmr_ros.pipeline.measuring import FEWEST_TO_ALTERNATE, Expectation, Looks, Measurer
 from hmr_ros.tracking.appearance import Snapshot
 from hmr_ros.tracking.tracks import Measurement, Track
 from hmr_ros.vision.detector import Detector
@@ -123,7 +123,9 @@ class ImageObserver:
         if outlook.views != list(views):
             track, stamp = outlook.track, max(view.stamp for view in views)
             pose, points = track.predict(stamp), self._points(track, stamp)
-            expected = Expectation(pose, points, None, track.shape, outlook.others, outlook.idle, outlook.recent)
+            # Where few cameras see the person, the fresh half might hold none of them.
+            recent = outlook.recent if len(track.last.reprojection_px) >= FEWEST_TO_ALTERNATE else {}
+            expected = Expectation(pose, points, None, track.shape, outlook.others, outlook.idle, recent)
             outlook.views, outlook.looks = list(views), self._measurer.look(views, expected)
         return outlook.looks
 

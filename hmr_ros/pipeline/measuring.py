@@ -89,10 +89,9 @@ class Measurer:
         reference = looks[0] if looks and not self._calibrated else None
         looks = self._own([look for look in looks if look.presence > ABSENT], expected)
         # An older look alone never says that the person is there now.
-        while any(look.presence > PRESENT and not expected.holds(look) for look in looks) and reference in (
-            None,
-            looks[0],
-        ):
+        while any(look.presence > PRESENT and not expected.holds(look) for look in looks):
+            if reference not in (None, looks[0]):
+                break
             fused, agreement = self._fuse(looks, expected, stamp)
             if ((agreement.support > LEAST_SUPPORT) & (agreement.share > LEAST_SHARE)).all():
                 shown = agreement.shown[[look.presence > PRESENT for look in looks]].max() > SHOWN

@@ -108,6 +108,20 @@ def test_a_bystander_who_walks_in_front_gets_an_id_of_their_own():
             assert error_of(bodies["p2"].joints, people[1]) < 0.1
 
 
+def test_a_newcomer_is_found_within_half_a_second_at_full_rate():
+    pipeline, there = Pipeline(), {0: walker(9)}
+    for step in range(17):
+        newcomer = {1: scenes.pose_at(step / RATE, (0.03 * step - 1.2, 0.9), 1.5)} if step > 1 else {}
+        frame = pipeline.step(views(there | newcomer, step / RATE, RIG[:2]))
+    assert len(frame.bodies) == 2
+
+
+def test_a_person_hidden_from_half_the_cameras_is_seen_in_every_frame():
+    empty = [scenes.photograph(camera, {}) for camera in RIG[2:]]
+    frames = run([images[:2] + empty for images in walk_images()])
+    assert [body.cameras for frame in frames for body in frame.bodies] == [("a", "b")] * len(frames)
+
+
 def test_a_black_and_a_frozen_camera_are_set_aside():
     frames = run([[a, b, walk_images()[0][2], 0 * d] for a, b, _, d in walk_images()])
     assert [report.fault for report in frames[-1].cameras] == ["", "", "frozen", "black"]
