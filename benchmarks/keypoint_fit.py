@@ -14,7 +14,7 @@ from unittest import mock
 import numpy as np
 
 from hmr_ros.cli.main import main
-from hmr_ros.paff.feedback import Given, Round, Update
+from hmr_ros.paff.feedback import Priors, Round, Update
 from hmr_ros.paff.fusion import Fused, Paff
 from hmr_ros.paff.start import Start
 from hmr_ros.training.baselines import KeypointFit, landmark_offsets
@@ -28,10 +28,10 @@ def fitter(paff: Paff) -> KeypointFit:
     return KeypointFit(paff.points, landmark_offsets(paff.points, shard.pose, shard.crops, shard.encoded.landmarks))
 
 
-def rounds(paff: Paff, start: Start, encoded: Encoded, given: Given, cold: bool) -> Iterator[Fused]:
-    pose, problem = fitter(paff)(start.pose, start.crops, encoded.landmarks, given.shape)
-    now = Round.of(paff.points, Start(pose, start.crops, start.root_prior), given)
-    unused = now.sightings(0 * now.places, np.zeros((*now.places.shape, 3)))
+def rounds(paff: Paff, start: Start, encoded: Encoded, priors: Priors, cold: bool) -> Iterator[Fused]:
+    pose, problem = fitter(paff)(start.pose, start.crops, encoded.landmarks, priors.shape)
+    now = Round.of(paff.points, Start(pose, start.crops, start.root_prior), priors)
+    unused = now.measurements(0 * now.coordinates, np.zeros((*now.coordinates.shape, 3)))
     yield Fused(Update(now.body, unused, problem, now), np.zeros(0))
 
 

@@ -21,7 +21,7 @@ from run import table
 from hmr_ros import HmrError, Pipeline, Recording, Settings, load_rig
 from hmr_ros.body.files import load_body
 from hmr_ros.calibration import calibrating, checking
-from hmr_ros.calibration.watching import watch
+from hmr_ros.calibration.collecting import collect
 from hmr_ros.geometry.rotations import angle_between, exp, nearest_rotation, transposed
 from hmr_ros.geometry.transforms import rigid
 from hmr_ros.inference.downloads import cache_folder
@@ -47,7 +47,7 @@ def takes(options, script, seed, count=1):
 
 
 def watched(recording):
-    return watch(recording, recording.cameras, recording.frames, recording.period, Settings())
+    return collect(recording, recording.cameras, recording.frames, recording.period, Settings())
 
 
 def faulty(footage):

@@ -9,12 +9,12 @@ import numpy as np
 from hmr_ros.body.model import Posed
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import ANGLES, ROOT, SHIFT, STEP, TURN, Pose
-from hmr_ros.body.prior import ANYBODY, ShapeBelief, prior_cost
-from hmr_ros.data.sightings import Sightings
+from hmr_ros.body.prior import ANYBODY, ShapePrior, prior_cost
+from hmr_ros.data.measurements import Measurements
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
 from hmr_ros.geometry.rotations import exp, transposed
-from hmr_ros.geometry.transforms import rigid, rotate
+from hmr_ros.geometry.transforms import matvec, rigid
 
 NEAREST_M = 0.2  # Points behind a view, or at its lens, are taken as this far in front.
 # One sigma of a step, for a shift in metres and for everything else.
@@ -51,30 +51,32 @@ class Linearised:
         return self.posed.pose
 
 
-def places_in(T_view_world: Array, points: Array, pelvis: Array) -> tuple[Array, Array]:
+def normalised_coordinates(T_view_world: Array, points: Array, pelvis: Array) -> tuple[Array, Array]:
     """`Sightings.places` (..., V, P, 3) of these points, and the pelvis's depth (..., V, 1, 1)."""
     both = np.concatenate([points, pelvis[..., None, :]], -2)
     local = transforms.apply(T_view_world, both[..., None, :, :])
     depths = np.maximum(local[..., 2:], NEAREST_M)
-    places = np.concatenate([local[..., :2] / depths, depths / depths[..., -1:, :]], -1)
-    return places[..., :-1, :], depths[..., -1:, :]
+    coordinates = np.concatenate([local[..., :2] / depths, depths / depths[..., -1:, :]], -1)
+    return coordinates[..., :-1, :], depths[..., -1:, :]
 
 
-def keypoint_sightings(T_view_world: Array, plane: Array, firmness: Array) -> Sightings:
+def keypoint_measurements(T_view_world: Array, plane: Array, inverse_sigma: Array) -> Measurements:
     """From x / z and y / z (..., V, P, 2), and one over their sigma (..., V, P). Depth is unknown."""
-    places = np.concatenate([plane, np.ones_like(plane[..., :1])], -1)
-    return Sightings(T_view_world, places, firmness[..., None, None] * np.diag([1, 1, 0]))
+    coordinates = np.concatenate([plane, np.ones_like(plane[..., :1])], -1)
+    return Measurements(T_view_world, coordinates, inverse_sigma[..., None, None] * np.diag([1, 1, 0]))
 
 
-def _errors(body: Linearised, sightings: Sightings) -> tuple[Array, Array]:
+def _errors(body: Linearised, measurements: Measurements) -> tuple[Array, Array]:
     """Whitened errors (..., V, P, 3), and their slopes (..., V, P, 3, 6) in their own point and then in the pelvis."""
-    count = sightings.places.shape[-2]
-    places, depth = places_in(sightings.T_view_world, body.points[..., :count, :], body.pose.position)
-    axes = sightings.T_view_world[..., None, :3, :3] / depth[..., None]
-    slopes, along = np.zeros((*places.shape, 6)), axes[..., 2:, :]
-    slopes[..., :2, :3] = (axes[..., :2, :] - places[..., :2, None] * along) / places[..., 2:, None]
-    slopes[..., 2:, :3], slopes[..., 2:, 3:] = along, -places[..., 2:, None] * along
-    return rotate(sightings.whitening, places - sightings.places), sightings.whitening @ slopes
+    count = measurements.coordinates.shape[-2]
+    coordinates, depth = normalised_coordinates(
+        measurements.T_view_world, body.points[..., :count, :], body.pose.position
+    )
+    axes = measurements.T_view_world[..., None, :3, :3] / depth[..., None]
+    slopes, along = np.zeros((*coordinates.shape, 6)), axes[..., 2:, :]
+    slopes[..., :2, :3] = (axes[..., :2, :] - coordinates[..., :2, None] * along) / coordinates[..., 2:, None]
+    slopes[..., 2:, :3], slopes[..., 2:, 3:] = along, -coordinates[..., 2:, None] * along
+    return matvec(measurements.whitening, coordinates - measurements.coordinates), measurements.whitening @ slopes
 
 
 def _chained(body: Linearised, slopes: Array, calibrated: bool) -> Array:
@@ -86,24 +88,24 @@ def _chained(body: Linearised, slopes: Array, calibrated: bool) -> Array:
     return np.concatenate([jacobian, own.reshape(*jacobian.shape[:-1], -1)], -1)
 
 
-def residuals(body: Linearised, sightings: Sightings) -> tuple[Array, Array]:
+def residuals(body: Linearised, measurements: Measurements) -> tuple[Array, Array]:
     """Whitened errors (..., V, P, 3) and their Jacobian (..., V, P, 3, N).
 
     N is 79, and without calibration 6 more for each view after the first: a step of the root
     that holds in that view alone.
     """
-    errors, slopes = _errors(body, sightings)
-    return errors, _chained(body, slopes, sightings.calibrated)
+    errors, slopes = _errors(body, measurements)
+    return errors, _chained(body, slopes, measurements.calibrated)
 
 
-def sighting_cost(body: Linearised, sightings: Sightings, robust: float | None = None) -> Quadratic:
+def measurement_cost(body: Linearised, measurements: Measurements, robust: float | None = None) -> Quadratic:
     """`robust` is the error, in sigmas, past which a sighting counts for less and less."""
-    errors, slopes = _errors(body, sightings)
+    errors, slopes = _errors(body, measurements)
     if robust is not None:
         weights = geman_mcclure((errors * errors).sum(-1, keepdims=True), robust)
         errors, slopes = errors * weights, slopes * weights[..., None]
     batch, count = errors.shape[:-3], errors.shape[-2]
-    if not sightings.calibrated:
+    if not measurements.calibrated:
         jacobian = _chained(body, slopes, False)
         size, loose = jacobian.shape[-1], np.resize(DAMPING.diagonal()[ROOT], jacobian.shape[-1] - STEP)
         cost = Quadratic.of(errors.reshape(*batch, -1), jacobian.reshape(*batch, -1, size))
@@ -116,7 +118,7 @@ def sighting_cost(body: Linearised, sightings: Sightings, robust: float | None =
     rows = transposed(jacobian.reshape(*batch, -1, STEP))
     hessian = rows @ (by_point.hessian[..., :3, :3] @ jacobian).reshape(*batch, -1, STEP)
     gradient, across = (
-        rotate(rows, by_point.gradient[..., :3].reshape(*batch, -1)),
+        matvec(rows, by_point.gradient[..., :3].reshape(*batch, -1)),
         rows @ by_point.hessian[..., :3, 3:].reshape(*batch, -1, 3),
     )
     hessian[..., SHIFT] += across
@@ -130,25 +132,25 @@ def damped(cost: Quadratic, prior: Quadratic) -> Quadratic:
     return cost.with_cost(slice(STEP), Quadratic(prior.hessian + DAMPING, prior.gradient))
 
 
-def stepped(pose: Pose, sightings: Sightings, problem: Quadratic) -> tuple[Pose, Sightings]:
+def stepped(pose: Pose, measurements: Measurements, problem: Quadratic) -> tuple[Pose, Measurements]:
     """The body after one step, and the sightings with any unknown views' poses after theirs."""
     step = problem.minimum()
     step /= np.maximum(np.abs(step[..., TURN.start : ANGLES.stop]).max(-1, keepdims=True) / LONGEST_TURN, 1)
     pose = pose.plus(step[..., :STEP])
-    if sightings.calibrated:
-        return pose, sightings
+    if measurements.calibrated:
+        return pose, measurements
     own = np.concatenate([np.zeros_like(step[..., ROOT]), step[..., STEP:]], -1).reshape(*step.shape[:-1], -1, 6)
     turn, pelvis = exp(own[..., TURN]), pose.position[..., None, :]
-    moved = rigid(turn, pelvis + own[..., SHIFT] - rotate(turn, pelvis))
-    return pose, replace(sightings, T_view_world=sightings.T_view_world @ moved)
+    moved = rigid(turn, pelvis + own[..., SHIFT] - matvec(turn, pelvis))
+    return pose, replace(measurements, T_view_world=measurements.T_view_world @ moved)
 
 
 def fit(
-    points: Points, pose: Pose, sightings: Sightings, robust: Sequence[float], shape: ShapeBelief = ANYBODY
+    points: Points, pose: Pose, measurements: Measurements, robust: Sequence[float], shape: ShapePrior = ANYBODY
 ) -> tuple[Pose, Quadratic]:
     """One step for each robust scale, from wide to narrow. Also gives the last step's problem, about the result."""
     for scale in robust:
         before = pose
-        problem = damped(sighting_cost(Linearised.at(points, pose), sightings, scale), prior_cost(pose, shape))
-        pose, sightings = stepped(pose, sightings, problem)
+        problem = damped(measurement_cost(Linearised.at(points, pose), measurements, scale), prior_cost(pose, shape))
+        pose, measurements = stepped(pose, measurements, problem)
     return pose, problem.after(pose.minus(before))

@@ -11,7 +11,7 @@ from hmr_ros.body.skeleton import JOINTS, MOVES, MOVING, PARENTS
 from hmr_ros.data.bodies import Body
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import exp, log
-from hmr_ros.geometry.transforms import rotate
+from hmr_ros.geometry.transforms import matvec
 
 # Each joint's ancestor 1, 2, 4 and 8 links up, so that four products chain the whole tree.
 _LEAPS = list(accumulate(range(3), lambda up, _: up[up], initial=np.append(PARENTS, -1)))
@@ -63,7 +63,7 @@ class BodyModel:
         for ancestors in _LEAPS:
             rotations = rotations.take(ancestors, -3) @ rotations
         rotations = rotations[..., :-1, :, :]
-        bones = rotate(rotations[..., PARENTS, :, :], shaped(self.bone_shapes, pose.betas))
+        bones = matvec(rotations[..., PARENTS, :, :], shaped(self.bone_shapes, pose.betas))
         return Posed(pose, local, rotations, pose.position[..., None, :] + MOVES.T @ bones)
 
     def vertices(self, pose: Pose) -> Array:
@@ -102,7 +102,7 @@ def shaped(shapes: Array, betas: Array) -> Array:
 
 
 def skin(rest: Array, weights: Array, posed: Posed, rest_joints: Array) -> Array:
-    shifts = posed.joints - rotate(posed.rotations, rest_joints)
+    shifts = posed.joints - matvec(posed.rotations, rest_joints)
     parts = np.concatenate([posed.rotations, shifts[..., None]], -1).astype(weights.dtype)
     blended = (weights @ parts.reshape(*parts.shape[:-2], 12)).reshape(*rest.shape, 4)
     return np.einsum("...ab,...b->...a", blended[..., :3], rest) + blended[..., 3]

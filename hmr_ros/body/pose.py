@@ -9,7 +9,7 @@ import numpy as np
 from hmr_ros.body.skeleton import BETAS, MOVING
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import exp, log, transposed
-from hmr_ros.geometry.transforms import rotate
+from hmr_ros.geometry.transforms import matvec
 
 # A step's parts. The shift and the turn are about the pelvis, along the world's axes.
 SHIFT, TURN = slice(0, 3), slice(3, 6)
@@ -59,5 +59,5 @@ class Pose:
 
     def transformed(self, T_new_world: Array) -> "Pose":
         turn = T_new_world[..., :3, :3]
-        position = rotate(turn, self.position) + T_new_world[..., :3, 3]
+        position = matvec(turn, self.position) + T_new_world[..., :3, 3]
         return Pose(position, turn @ self.rotation, self.angles, self.betas)

@@ -11,7 +11,7 @@ from hmr_ros.body.skeleton import BETAS
 from hmr_ros.data.assets import POSE_PRIOR
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
-from hmr_ros.geometry.transforms import rotate
+from hmr_ros.geometry.transforms import matvec
 
 LIMIT_SLACK = 0.03  # Radians past a limit that cost as much as one sigma.
 _ANGLES = np.arange(STEP)[ANGLES]
@@ -49,20 +49,20 @@ def pose_mixture() -> PoseMixture:
 
 
 @dataclass(frozen=True, eq=False)
-class ShapeBelief:
+class ShapePrior:
     mean: Array
     precision: Array
 
 
-ANYBODY = ShapeBelief(np.zeros(BETAS), np.eye(BETAS))
-NO_SHAPE = ShapeBelief(np.zeros(BETAS), np.zeros((BETAS, BETAS)))
+ANYBODY = ShapePrior(np.zeros(BETAS), np.eye(BETAS))
+NO_SHAPE = ShapePrior(np.zeros(BETAS), np.zeros((BETAS, BETAS)))
 
 
-def prior_cost(pose: Pose, shape: ShapeBelief = ANYBODY) -> Quadratic:
+def prior_cost(pose: Pose, shape: ShapePrior = ANYBODY) -> Quadratic:
     batch, angles = pose.position.shape[:-1], pose_mixture().cost(pose.angles)
     past = pose.angles - pose.angles.clip(limits.LOWER, limits.UPPER)
     hessian, gradient = np.zeros((*batch, STEP, STEP)), np.zeros((*batch, STEP))
     hessian[..., ANGLES, ANGLES], gradient[..., ANGLES] = angles.hessian, angles.gradient + past / LIMIT_SLACK**2
     hessian[..., _ANGLES, _ANGLES] += (past != 0) / LIMIT_SLACK**2
-    hessian[..., SHAPE, SHAPE], gradient[..., SHAPE] = shape.precision, rotate(shape.precision, pose.betas - shape.mean)
+    hessian[..., SHAPE, SHAPE], gradient[..., SHAPE] = shape.precision, matvec(shape.precision, pose.betas - shape.mean)
     return Quadratic(hessian, gradient)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hmr_ros.body.prior import ANYBODY, ShapeBelief
+from hmr_ros.body.prior import ANYBODY, ShapePrior
 from hmr_ros.body.skeleton import BETAS
 from hmr_ros.data.bodies import Evidence
 from hmr_ros.geometry import Array
@@ -26,6 +26,6 @@ class ShapeEstimate:
         self._cost = self._cost * (1 - share) + seen.after(-betas) * share
         self._prior_weight = OVERCONFIDENCE if len(evidence.feature) else 1
 
-    def belief(self) -> ShapeBelief:
+    def belief(self) -> ShapePrior:
         mean = (self._cost + Quadratic.pull(-ANYBODY.mean, ANYBODY.precision) * self._prior_weight).minimum()
-        return ShapeBelief(mean, (self._cost.hessian + ANYBODY.precision) * min(max(self.frames, 1), FIRMNESS))
+        return ShapePrior(mean, (self._cost.hessian + ANYBODY.precision) * min(max(self.frames, 1), FIRMNESS))

@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hmr_ros.body.fitting import DAMPING, LONGEST_TURN, Linearised, keypoint_sightings, places_in, residuals
+from hmr_ros.body.fitting import (
+    DAMPING,
+    LONGEST_TURN,
+    Linearised,
+    keypoint_measurements,
+    normalised_coordinates,
+    residuals,
+)
 from hmr_ros.body.landmarks import MIRRORED
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import MOTION, SHAPE, SHIFT, STEP, Pose
@@ -14,7 +21,7 @@ from hmr_ros.body.skeleton import BETAS
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
 from hmr_ros.geometry.rotations import skew, transposed
-from hmr_ros.rig.sightlines import DELAY, FREEDOMS, MOVE, SWAP_MARGIN, TURN, ZOOM, Guess, Sightlines
+from hmr_ros.rig.sightlines import DELAY, FREEDOMS, MOVE, SWAP_MARGIN, TURN, ZOOM, RigEstimate, Sightlines
 
 SIGMA_M = 0.01
 ZOOM_SPREAD = 0.35  # Of the log of an unknown focal length, about an ordinary lens's.
@@ -26,19 +33,19 @@ NUDGE_S = 0.005
 class Bundle:
     points: Points
     lines: Sightlines
-    guess: Guess
+    guess: RigEstimate
     moments: Array  # (M,)
     poses: Pose  # (M,), all of one shape.
     free: Array  # (V, 8): the parts of each camera's step that may change.
 
-    def _misses(self, places: Array, lines: Sightlines) -> tuple[Array, Array]:
+    def _misses(self, coordinates: Array, lines: Sightlines) -> tuple[Array, Array]:
         """In metres, with their weights, each (V, M, P)."""
         plane, weights = lines.at(self.guess, self.moments)
-        return np.linalg.norm(places - plane, axis=-1) * lines.ranges[:, None, None], weights
+        return np.linalg.norm(coordinates - plane, axis=-1) * lines.ranges[:, None, None], weights
 
     def _places(self) -> Array:
         points = self.points.positions(self.points.model.posed(self.poses))
-        return places_in(self.guess.T_camera_world, points, self.poses.position)[0][..., :2].swapaxes(0, 1)
+        return normalised_coordinates(self.guess.T_camera_world, points, self.poses.position)[0][..., :2].swapaxes(0, 1)
 
     def misses(self) -> Array:
         """(V,): each camera's median, in metres."""
@@ -50,8 +57,10 @@ class Bundle:
     def unswapped(self) -> "Bundle":
         """Left and right in each sample as the nearest body has them."""
         nearest = self.lines.nearest(self.guess, self.moments)
-        places = np.take_along_axis(self._places(), nearest[..., None, None], 1) * self.guess.zooms[:, None, None, None]
-        apart = np.array([places, places[:, :, MIRRORED[: places.shape[2]]]]) - self.lines.plane
+        coordinates = (
+            np.take_along_axis(self._places(), nearest[..., None, None], 1) * self.guess.zooms[:, None, None, None]
+        )
+        apart = np.array([coordinates, coordinates[:, :, MIRRORED[: coordinates.shape[2]]]]) - self.lines.plane
         weights = self.lines.weights / (self.lines.weights.sum(-1, keepdims=True) + 1e-9)
         apart -= (apart * weights[..., None]).sum(-2, keepdims=True)
         straight, mirrored = (np.linalg.norm(apart, axis=-1) * weights).sum(-1)
@@ -61,14 +70,14 @@ class Bundle:
         """Each moment's, over its body's step and then the cameras' free parts."""
         guess, body = self.guess, Linearised.at(self.points, self.poses)
         (plane, weights), (later, _) = (self.lines.at(guess, self.moments + lead) for lead in (0, NUDGE_S))
-        firmness = (np.sqrt(weights) * self.lines.ranges[:, None, None] / SIGMA_M).swapaxes(0, 1)
+        inverse_sigma = (np.sqrt(weights) * self.lines.ranges[:, None, None] / SIGMA_M).swapaxes(0, 1)
         plane, speeds = plane.swapaxes(0, 1), (later - plane).swapaxes(0, 1) / NUDGE_S
-        errors, jacobian = residuals(body, keypoint_sightings(guess.T_camera_world, plane, firmness))
+        errors, jacobian = residuals(body, keypoint_measurements(guess.T_camera_world, plane, inverse_sigma))
         errors, jacobian, turns = errors[..., :2], jacobian[..., :2, :], guess.T_camera_world[:, None, :3, :3]
         own = np.zeros((*errors.shape, FREEDOMS))
         own[..., MOVE] = jacobian[..., SHIFT] @ transposed(turns)
         own[..., TURN] = -own[..., MOVE] @ skew(transforms.apply(guess.T_camera_world, body.points[:, None]))
-        own[..., DELAY], own[..., ZOOM] = -firmness[..., None] * speeds, firmness[..., None] * plane
+        own[..., DELAY], own[..., ZOOM] = -inverse_sigma[..., None] * speeds, inverse_sigma[..., None] * plane
         camera, part = np.nonzero(self.free)
         own = own[..., part] * (camera == np.arange(len(self.free))[:, None, None, None])
         trust = np.sqrt(geman_mcclure((errors * errors).sum(-1, keepdims=True), robust))

@@ -11,9 +11,9 @@ from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
 from hmr_ros.body.skeleton import BETAS
 from hmr_ros.calibration.adjusting import Bundle
+from hmr_ros.calibration.collecting import FEWEST_SAMPLES, POINTS, Footage
 from hmr_ros.calibration.start import first_rig
 from hmr_ros.calibration.upright import vertical
-from hmr_ros.calibration.watching import FEWEST_SAMPLES, POINTS, Footage
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from hmr_ros.body.landmarks import HIPS, SHOULDERS
-from hmr_ros.calibration.watching import FEWEST_SAMPLES, Footage
+from hmr_ros.calibration.collecting import FEWEST_SAMPLES, Footage
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import angle_between, exp
 from hmr_ros.geometry.transforms import invert, origin, rigid
@@ -20,10 +20,10 @@ from hmr_ros.rig.sightlines import (
     TORSO_M,
     TURN,
     ZOOM,
-    Guess,
-    Meeting,
+    RigEstimate,
     Sightlines,
-    fitted,
+    Triangulation,
+    bundle_adjusted,
     freeing,
     unswapped,
 )  # fmt: skip
@@ -52,26 +52,26 @@ class Findings:
     faults: list[list[str]]  # For each camera.
     reprojection_px: Array  # (V,), by the calibration as it stands.
     lines: Sightlines
-    mended: Guess
+    mended: RigEstimate
     cost: float  # Of the mended rig.
     sound: bool  # Whether the faults account for all the misses.
 
 
-def _offsets(lines: Sightlines, guess: Guess) -> Guess:
+def _offsets(lines: Sightlines, guess: RigEstimate) -> RigEstimate:
     """A search for each camera, then all together. Movement tells them, whatever the poses' small errors."""
     count = len(guess.offsets)
 
-    def cost(rig: Guess) -> float:
-        return Meeting.of(lines, rig).centred().cost
+    def cost(rig: RigEstimate) -> float:
+        return Triangulation.of(lines, rig).centred().cost
 
     reach = min(LONGEST_OFFSET_S, np.ptp(lines.moments) / 5)
-    for camera in np.argsort(-Meeting.of(lines, guess).centred().costs.sum((1, 2))):
+    for camera in np.argsort(-Triangulation.of(lines, guess).centred().costs.sum((1, 2))):
         shifts = np.linspace(-reach, reach, 2 * round(reach / 0.1) + 1)
         best = min(
             (replace(guess, offsets=guess.offsets + shift * np.eye(count)[camera]) for shift in shifts), key=cost
         )
         guess = best if (cost(guess) - cost(best)) * count > LEAST_GAIN else guess
-    better = fitted(lines, guess, freeing(count, slice(1, None), DELAY), Meeting.centred)
+    better = bundle_adjusted(lines, guess, freeing(count, slice(1, None), DELAY), Triangulation.centred)
     if (cost(guess) - cost(better)) * count > LEAST_GAIN / 6 or np.ptp(better.offsets - guess.offsets) < LEAST_OFFSET_S:
         guess = better  # Or else the person hardly moves, and any offset would fit.
     # Against the camera with the most others in step with it.
@@ -79,20 +79,20 @@ def _offsets(lines: Sightlines, guess: Guess) -> Guess:
     return replace(guess, offsets=guess.offsets - guess.offsets[np.sqrt(gaps).sum(1).argmin()])
 
 
-def _in_step(seen: Sightlines, guess: Guess) -> tuple[Sightlines, Guess]:
+def _in_step(seen: Sightlines, guess: RigEstimate) -> tuple[Sightlines, RigEstimate]:
     """With left and right settled, and the offsets found. A rig that is far out can tell neither."""
     guess = replace(guess, offsets=0 * guess.offsets)
-    centred = Meeting.of(seen, guess).centred()
-    if max(np.nan_to_num(centred.median_miss(camera)) for camera in range(len(guess.offsets))) < FAR_OUT_M:
+    centred = Triangulation.of(seen, guess).centred()
+    if max(np.nan_to_num(centred.median_residual(camera)) for camera in range(len(guess.offsets))) < FAR_OUT_M:
         guess = _offsets(unswapped(seen, guess), guess)
-    elif Meeting.of(seen, shifted := _offsets(seen, guess)).cost < Meeting.of(seen, guess).cost / 2:
+    elif Triangulation.of(seen, shifted := _offsets(seen, guess)).cost < Triangulation.of(seen, guess).cost / 2:
         guess = shifted
     else:
         return seen, guess
     return unswapped(seen, guess), guess
 
 
-def _mistakes(lines: Sightlines, guess: Guess, names: list[str]) -> Iterator[Explanation]:
+def _mistakes(lines: Sightlines, guess: RigEstimate, names: list[str]) -> Iterator[Explanation]:
     """Those that need no fitting."""
     poses, everyone = guess.T_camera_world, tuple(range(len(names)))
     offers = [(everyone, words, replace(guess, T_camera_world=mend(poses))) for words, mend in MISTAKES.items()]
@@ -102,47 +102,51 @@ def _mistakes(lines: Sightlines, guess: Guess, names: list[str]) -> Iterator[Exp
             ((a, b), f"{names[a]} and {names[b]} are swapped", guess.with_pose(a, poses[b]).with_pose(b, poses[a]))
         )
     sampled = lines.at(guess)
-    return (Explanation(cameras, words, rig, Meeting.of(lines, rig, sampled).cost) for cameras, words, rig in offers)
+    return (
+        Explanation(cameras, words, rig, Triangulation.of(lines, rig, sampled).cost) for cameras, words, rig in offers
+    )
 
 
-def _resected(lines: Sightlines, guess: Guess, camera: int) -> Guess:
+def _resected(lines: Sightlines, guess: RigEstimate, camera: int) -> RigEstimate:
     """The camera's pose from the others' points, or as it is if that does better."""
     plane, weights = lines.at(guess)
-    others = Meeting.of(lines, guess, (plane, weights * (np.arange(len(weights)) != camera)[:, None, None]))
+    others = Triangulation.of(lines, guess, (plane, weights * (np.arange(len(weights)) != camera)[:, None, None]))
     seen = (weights[camera] > 0.3) & others.weights.any(0)
     with suppress(cv2.error):  # Too few points.
         _, turn, shift = cv2.solvePnP(
             others.points[seen], plane[camera][seen], np.eye(3), np.zeros(4), flags=cv2.SOLVEPNP_SQPNP
         )
         moved = guess.with_pose(camera, rigid(exp(turn.ravel()), shift.ravel()))
-        return min(guess, moved, key=lambda rig: Meeting.of(lines, rig).cost)
+        return min(guess, moved, key=lambda rig: Triangulation.of(lines, rig).cost)
     return guess
 
 
-def _misplacements(lines: Sightlines, guess: Guess, camera: int) -> Iterator[Explanation]:
+def _misplacements(lines: Sightlines, guess: RigEstimate, camera: int) -> Iterator[Explanation]:
     """The simplest first."""
     count, before = len(guess.offsets), guess.T_camera_world[camera]
     yield (turn := turned(lines, guess, camera))
     if count < 3:  # The other camera alone fixes neither distance nor scale.
         return
-    better = fitted(lines, turn.guess, freeing(count, camera, TURN, ZOOM))
+    better = bundle_adjusted(lines, turn.guess, freeing(count, camera, TURN, ZOOM))
     zoom = better.zooms[camera] / guess.zooms[camera]
     words = f"its lens is wrong: the focal length should be {zoom:.2f} times as long. Or it has moved along its axis"
     yield Explanation(
-        (camera,), words, better, Meeting.of(lines, better).cost, turn.grave or abs(np.log(zoom)) > LEAST_ZOOM
+        (camera,), words, better, Triangulation.of(lines, better).cost, turn.grave or abs(np.log(zoom)) > LEAST_ZOOM
     )
-    better = fitted(lines, _resected(lines, turn.guess, camera), freeing(count, camera, TURN, MOVE))
+    better = bundle_adjusted(lines, _resected(lines, turn.guess, camera), freeing(count, camera, TURN, MOVE))
     distance = np.linalg.norm(origin(better.T_camera_world[camera]) - origin(before))
     angle = angle_between(better.T_camera_world[camera, :3, :3], before[:3, :3])
     words = f"moved by about {distance:.2f} m, and turned by {np.degrees(angle):.1f} degrees"
-    cost = Meeting.of(lines, better).cost
+    cost = Triangulation.of(lines, better).cost
     moved = distance > LEAST_MOVE_M and (turn.cost - cost) * count > LEAST_GAIN
     yield Explanation((camera,), words, better, cost, bool(turn.grave or moved))
 
 
-def _size_fault(meeting: Meeting) -> str:
-    seen = meeting.weights[:, :, np.r_[SHOULDERS, HIPS]].max(0).min(1) > 0
-    torsos = np.linalg.norm((meeting.points[seen][:, SHOULDERS] - meeting.points[seen][:, HIPS]).mean(1), axis=-1)
+def _size_fault(triangulation: Triangulation) -> str:
+    seen = triangulation.weights[:, :, np.r_[SHOULDERS, HIPS]].max(0).min(1) > 0
+    torsos = np.linalg.norm(
+        (triangulation.points[seen][:, SHOULDERS] - triangulation.points[seen][:, HIPS]).mean(1), axis=-1
+    )
     if not seen.any() or PLAUSIBLE_SIZES[0] < (size := np.median(torsos) / TORSO_M) < PLAUSIBLE_SIZES[1]:
         return ""
     unit = min(UNITS, key=lambda name: abs(np.log(UNITS[name] / size)))
@@ -155,11 +159,11 @@ def _size_fault(meeting: Meeting) -> str:
 
 
 def _diagnosed(footage: Footage, seen: Sightlines) -> Findings:
-    names, given = [camera.name for camera in footage.cameras], Guess.of(footage.cameras)
+    names, given = [camera.name for camera in footage.cameras], RigEstimate.of(footage.cameras)
     faults: list[list[str]] = [[] for _ in names]
     lines, guess = _in_step(seen, given)
     for _ in range(len(names) + 1):
-        offers, cost = list(_mistakes(lines, guess, names)), Meeting.of(lines, guess).cost
+        offers, cost = list(_mistakes(lines, guess, names)), Triangulation.of(lines, guess).cost
         if min(offer.cost for offer in offers) > cost / 2:
             offers += [offer for camera in range(len(names)) for offer in _misplacements(lines, guess, camera)]
         best = likeliest(offers, cost)
@@ -177,12 +181,12 @@ def _diagnosed(footage: Footage, seen: Sightlines) -> Findings:
                 own or ["it disagrees with the other camera: add a camera to tell which is wrong"] for own in faults
             ]
         lines, guess = _in_step(seen, best[0].guess)
-    meeting, as_given = Meeting.of(lines, guess), Meeting.of(lines, given)
-    size_fault, sound = _size_fault(meeting), True
+    triangulation, as_given = Triangulation.of(lines, guess), Triangulation.of(lines, given)
+    size_fault, sound = _size_fault(triangulation), True
     for camera, (own, offset) in enumerate(zip(faults, guess.offsets, strict=True)):
-        if np.count_nonzero(meeting.weights[camera].any(1)) < FEWEST_SAMPLES / 2:
+        if np.count_nonzero(triangulation.weights[camera].any(1)) < FEWEST_SAMPLES / 2:
             own[:], sound = ["it hardly ever sees the person when another does, so it cannot be checked"], False
-        elif not meeting.median_miss(camera) < WORST_MISS_M:
+        elif not triangulation.median_residual(camera) < WORST_MISS_M:
             own[:], sound = (
                 own or ["it disagrees with the others, and no single fault explains it. Calibrate again"],
                 False,
@@ -192,13 +196,13 @@ def _diagnosed(footage: Footage, seen: Sightlines) -> Findings:
             own.append(f"out of step: {abs(offset):.3f} s {late}, which is {abs(offset) / footage.frame_s:.1f} frames")
         own += [size_fault] * bool(size_fault and sound)
     focals = np.array([camera.lens.matrix[0, 0] for camera in footage.cameras])
-    misses = np.array([as_given.median_miss(camera) for camera in range(len(names))])
-    return Findings(faults, misses / lines.ranges * focals, lines, guess, meeting.cost, sound)
+    residuals = np.array([as_given.median_residual(camera) for camera in range(len(names))])
+    return Findings(faults, residuals / lines.ranges * focals, lines, guess, triangulation.cost, sound)
 
 
 def check(footage: Footage) -> Findings:
     """With several people in view, the rig itself says who is who, unless it is too wrong for that."""
-    agreed, largest = footage.agreed(Guess.of(footage.cameras)), footage.largest()
+    agreed, largest = footage.agreed(RigEstimate.of(footage.cameras)), footage.largest()
     findings = _diagnosed(footage, footage.lines(agreed))
     if agreed == largest or not any(findings.faults):
         return findings

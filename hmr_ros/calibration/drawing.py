@@ -7,11 +7,11 @@ import numpy as np
 
 from hmr_ros.body.landmarks import HIPS, SHOULDERS
 from hmr_ros.calibration.checking import Findings
-from hmr_ros.calibration.watching import Footage
+from hmr_ros.calibration.collecting import Footage
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import look_along, unit
 from hmr_ros.render.overlay import label
-from hmr_ros.rig.sightlines import Guess, Meeting
+from hmr_ros.rig.sightlines import RigEstimate, Triangulation
 
 SIDE_PX, COLUMNS = 520, 3
 SOUND, FAULTY, PLAIN = (60, 200, 60), (240, 60, 60), (230, 230, 230)
@@ -22,9 +22,9 @@ def _point(place: Array) -> tuple[int, int]:
     return int(x), int(y)
 
 
-def _plan(footage: Footage, findings: Findings, meeting: Meeting) -> Array:
+def _plan(footage: Footage, findings: Findings, triangulation: Triangulation) -> Array:
     """The world need not be upright, so the person says which way is up."""
-    hips = meeting.points[meeting.weights[:, :, SHOULDERS].any((0, 2))]
+    hips = triangulation.points[triangulation.weights[:, :, SHOULDERS].any((0, 2))]
     hips, shoulders = hips[:, HIPS].mean(1), hips[:, SHOULDERS].mean(1)
     centres = np.array([camera.centre for camera in footage.cameras])
     axes = look_along(-unit(np.median(shoulders - hips, 0)), np.median(hips, 0) - centres[0])[:2]
@@ -46,17 +46,17 @@ def _plan(footage: Footage, findings: Findings, meeting: Meeting) -> Array:
     return picture
 
 
-def _view(footage: Footage, findings: Findings, meeting: Meeting, index: int) -> Array:
+def _view(footage: Footage, findings: Findings, triangulation: Triangulation, index: int) -> Array:
     camera, picture = footage.cameras[index], np.full((SIDE_PX, SIDE_PX, 3), 30, np.uint8)
     width, height = (max(side * SIDE_PX // max(camera.lens.size), 1) for side in camera.lens.size)
-    sample, lens = int(meeting.weights[index].sum(1).argmax()), camera.lens.scaled((width, height))
+    sample, lens = int(triangulation.weights[index].sum(1).argmax()), camera.lens.scaled((width, height))
     if index in footage.pictures:
         sample, view = footage.pictures[index]
         picture[:height, :width] = view.image.rgb((width, height))
-    shown, plane = meeting.weights[index, sample] > 0, findings.lines.plane[index, sample]
+    shown, plane = triangulation.weights[index, sample] > 0, findings.lines.plane[index, sample]
     seen = lens.project(np.c_[plane, np.ones(len(plane))][shown])
     placed = lens.project(
-        meeting.points[sample, shown] @ camera.T_camera_world[:3, :3].T + camera.T_camera_world[:3, 3]
+        triangulation.points[sample, shown] @ camera.T_camera_world[:3, :3].T + camera.T_camera_world[:3, 3]
     )
     for start, end in zip(seen, placed, strict=True):
         cv2.line(picture, _point(start), _point(end), FAULTY, 2, cv2.LINE_AA)
@@ -70,8 +70,11 @@ def drawn(footage: Footage, findings: Findings) -> bytes:
     lines = replace(findings.lines, continuous=False)
     blamed = np.array([bool(faults) for faults in findings.faults])
     weights = lines.weights * np.where(blamed & ((~blamed).sum() > 1), 1e-3, 1)[:, None, None]
-    meeting = Meeting.of(lines, Guess.of(footage.cameras), (lines.plane, weights))
-    tiles = [_plan(footage, findings, meeting), *(_view(footage, findings, meeting, i) for i in range(len(blamed)))]
+    triangulation = Triangulation.of(lines, RigEstimate.of(footage.cameras), (lines.plane, weights))
+    tiles = [
+        _plan(footage, findings, triangulation),
+        *(_view(footage, findings, triangulation, i) for i in range(len(blamed))),
+    ]
     tiles += [np.full_like(tiles[0], 30)] * (-len(tiles) % COLUMNS)
     sheet = np.vstack([np.hstack(tiles[first : first + COLUMNS]) for first in range(0, len(tiles), COLUMNS)])
     return cv2.imencode(".png", sheet[..., ::-1])[1].tobytes()

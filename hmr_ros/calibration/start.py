@@ -8,12 +8,12 @@ import numpy as np
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
 from hmr_ros.body.skeleton import BETAS, PARENTS
-from hmr_ros.calibration.watching import FEWEST_SAMPLES, Footage, Seen
+from hmr_ros.calibration.collecting import FEWEST_SAMPLES, Footage, PersonInView
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import angle_between, nearest_rotation, transposed
 from hmr_ros.geometry.transforms import invert, rigid
-from hmr_ros.rig.sightlines import Guess
+from hmr_ros.rig.sightlines import RigEstimate
 
 LONGEST_OFFSET_S = 5.0
 DOUBT_PER_S = 0.08  # An exercise repeats itself, so each second of offset must fit this share better.
@@ -60,11 +60,11 @@ def _placed(model: BodyModel, world: Bodies, own: Bodies, period: float) -> tupl
 
 
 def first_rig(
-    model: BodyModel, footage: Footage, chosen: Sequence[Sequence[Seen | None]], period: float
-) -> tuple[Guess, Bodies]:
+    model: BodyModel, footage: Footage, chosen: Sequence[Sequence[PersonInView | None]], period: float
+) -> tuple[RigEstimate, Bodies]:
     """In the frame and the time of the camera that sees the most. Also gives the bodies that two cameras saw."""
     bodies = [{n: _of_mean_size(model, s.pose) for n, s in enumerate(own) if s and s.pose} for own in chosen]
-    guess, left = Guess.of([camera.at_origin for camera in footage.cameras]), set(range(len(bodies)))
+    guess, left = RigEstimate.of([camera.at_origin for camera in footage.cameras]), set(range(len(bodies)))
     offered: dict[int, list[Pose]] = {}
     while left:
         world = {sample: poses[0] for sample, poses in offered.items()}

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from hmr_ros.body.files import load_body
 from hmr_ros.calibration import calibrating, checking
+from hmr_ros.calibration.collecting import Footage, collect
 from hmr_ros.calibration.drawing import drawn
-from hmr_ros.calibration.watching import Footage, watch
 from hmr_ros.cli.inputs import recording_of, settings_of
 from hmr_ros.cli.progress import tracked
 from hmr_ros.data.errors import HmrError
@@ -33,7 +33,7 @@ def _watched(recording: Recording, options: Namespace) -> Footage:
     if not recording.keypoints:
         pretrained_files()
     frames = tracked(recording, recording.frames, "Watching")
-    return watch(frames, recording.cameras, recording.frames, recording.period, settings_of(options))
+    return collect(frames, recording.cameras, recording.frames, recording.period, settings_of(options))
 
 
 def _print(header: list[str], rows: list[list[str]]) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from hmr_ros.data.sightings import Sightings
+from hmr_ros.data.measurements import Measurements
 from hmr_ros.geometry import Array
 
 
@@ -10,7 +10,7 @@ from hmr_ros.geometry import Array
 class Evidence:
     """What fusion saw of a person, so that the temporal stage needs no images."""
 
-    sightings: Sightings  # One view for each of the body's `cameras`.
+    measurements: Measurements  # One view for each of the body's `cameras`.
     stamps: Array  # (V,), seconds.
     feature: Array  # PaFF's fused feature.
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import transposed
-from hmr_ros.geometry.transforms import rotate
+from hmr_ros.geometry.transforms import matvec
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +19,12 @@ class Quadratic:
     @classmethod
     def of(cls, residuals: Array, jacobian: Array) -> "Quadratic":
         """Gauss-Newton's, from whitened residuals (..., M) and their Jacobian (..., M, N)."""
-        return cls(transposed(jacobian) @ jacobian, rotate(transposed(jacobian), residuals))
+        return cls(transposed(jacobian) @ jacobian, matvec(transposed(jacobian), residuals))
 
     @classmethod
     def pull(cls, away: Array, precision: Array) -> "Quadratic":
         """A Gaussian prior, for parameters that now lie `away` from its mean."""
-        return cls(precision, rotate(precision, away))
+        return cls(precision, matvec(precision, away))
 
     def __add__(self, other: "Quadratic") -> "Quadratic":
         return Quadratic(self.hessian + other.hessian, self.gradient + other.gradient)
@@ -41,14 +41,14 @@ class Quadratic:
 
     def after(self, step: Array) -> "Quadratic":
         """The same cost, about the place that `step` leads to."""
-        return Quadratic(self.hessian, self.gradient + rotate(self.hessian, step))
+        return Quadratic(self.hessian, self.gradient + matvec(self.hessian, step))
 
     def marginal(self, part: slice) -> "Quadratic":
         """The cost of some parameters when all the others take their best values."""
         rest = np.delete(np.arange(self.gradient.shape[-1]), part)
         across = self.hessian[..., rest, part]
         follow = transposed(np.linalg.solve(self.hessian[..., rest[:, None], rest], across))
-        gradient = self.gradient[..., part] - rotate(follow, self.gradient[..., rest])
+        gradient = self.gradient[..., part] - matvec(follow, self.gradient[..., rest])
         return Quadratic(self.hessian[..., part, part] - follow @ across, gradient)
 
     def minimum(self) -> Array:

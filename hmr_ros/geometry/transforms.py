@@ -12,14 +12,14 @@ def rigid(rotation: Array, translation: Array) -> Array:
     return T
 
 
-def rotate(rotation: Array, vectors: Array) -> Array:
+def matvec(rotation: Array, vectors: Array) -> Array:
     """Each vector (..., 3) by its own matrix (..., 3, 3)."""
     return (rotation @ vectors[..., None])[..., 0]
 
 
 def invert(T: Array) -> Array:
     back = transposed(T[..., :3, :3])
-    return rigid(back, -rotate(back, T[..., :3, 3]))
+    return rigid(back, -matvec(back, T[..., :3, 3]))
 
 
 def apply(T: Array, points: Array) -> Array:
@@ -29,4 +29,4 @@ def apply(T: Array, points: Array) -> Array:
 
 def origin(T_a_b: Array) -> Array:
     """Where frame a's origin lies in frame b."""
-    return -rotate(transposed(T_a_b[..., :3, :3]), T_a_b[..., :3, 3])
+    return -matvec(transposed(T_a_b[..., :3, :3]), T_a_b[..., :3, 3])

@@ -10,7 +10,7 @@ from std_msgs.msg import Header
 
 from hmr_ros import msg  # type: ignore[attr-defined]
 from hmr_ros.data.bodies import Body, Evidence, Frame
-from hmr_ros.data.sightings import Sightings
+from hmr_ros.data.measurements import Measurements
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import COEFFICIENTS, Lens
 from hmr_ros.geometry.rotations import to_quaternion
@@ -100,11 +100,11 @@ def from_body(body: Body) -> msg.Body:
         **{name: np.array(getattr(body, name), float) for name in PARAMETERS},
     )
     if body.evidence:
-        seen = body.evidence.sightings
+        seen = body.evidence.measurements
         parts = {
             "stamps": body.evidence.stamps,
             "views": seen.T_view_world,
-            "places": seen.places,
+            "places": seen.coordinates,
             "whitening": seen.whitening,
         }
         message.evidence = msg.Evidence(
@@ -116,13 +116,13 @@ def from_body(body: Body) -> msg.Body:
 def _to_body(message: msg.Body, calibrated: bool) -> Body:
     evidence, sent = None, message.evidence
     if views := len(sent.stamps):
-        sightings = Sightings(
+        measurements = Measurements(
             np.reshape(sent.views, (views, 4, 4)),
             np.reshape(sent.places, (views, -1, 3)),
             np.reshape(sent.whitening, (views, -1, 3, 3)),
             calibrated,
         )
-        evidence = Evidence(sightings, np.array(sent.stamps), np.array(sent.feature))
+        evidence = Evidence(measurements, np.array(sent.stamps), np.array(sent.feature))
     return Body(
         id=message.id,
         joints=_rows(message.joints),

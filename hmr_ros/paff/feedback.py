@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hmr_ros.body.fitting import Linearised, damped, places_in, sighting_cost, stepped
+from hmr_ros.body.fitting import Linearised, damped, measurement_cost, normalised_coordinates, stepped
 from hmr_ros.body.landmarks import HIPS, LANDMARKS, LIMBS, MIRRORED, NAMES, POINT
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import ROOT
-from hmr_ros.body.prior import ANYBODY, ShapeBelief, prior_cost
-from hmr_ros.data.sightings import Sightings
+from hmr_ros.body.prior import ANYBODY, ShapePrior, prior_cost
+from hmr_ros.data.measurements import Measurements
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.paff.start import Start
@@ -64,11 +64,11 @@ def unswapped(landmarks: Array, pixels: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class Priors:
     """What is known apart from the images."""
 
     calibrated: bool = True
-    shape: ShapeBelief = ANYBODY
+    shape: ShapePrior = ANYBODY
     drift: Array | float = 0  # (V, P, 2): how x / z and y / z change from the frame's time to each view's own.
     trust: Array | float = 1  # (V, P, 1): lower where someone else is in the way.
 
@@ -80,27 +80,27 @@ class Round:
     points: Points
     body: Linearised
     crops: Crops
-    given: Given
+    priors: Priors
     root_prior: Quadratic | None
-    places: Array
+    coordinates: Array
     depth: Array
 
     @classmethod
-    def of(cls, points: Points, start: Start, given: Given) -> "Round":
+    def of(cls, points: Points, start: Start, priors: Priors) -> "Round":
         body = Linearised.at(points, start.pose)
-        places, depth = places_in(start.crops.T_crop_world, body.points, start.pose.position)
-        return cls(points, body, start.crops, given, start.root_prior, places, depth)
+        coordinates, depth = normalised_coordinates(start.crops.T_crop_world, body.points, start.pose.position)
+        return cls(points, body, start.crops, priors, start.root_prior, coordinates, depth)
 
     @property
     def pixels(self) -> Array:
-        return self.crops.pixels(self.places[..., :2] + self.given.drift)
+        return self.crops.pixels(self.coordinates[..., :2] + self.priors.drift)
 
     def tokens(self, encoded: Encoded) -> dict[str, Array]:
         """The network's inputs beside the pyramid, each (..., V, P, C). None depends on the world frame."""
         pixels, metres_per_px = self.pixels, self.depth / self.crops.focal[..., None, None]
         landmarks, swapped = unswapped(encoded.landmarks, pixels)
         mirrored = landmarks[..., MIRRORED[:COUNT], :]
-        depths = (self.places[..., 2:] - self.places[..., HIPS, 2:].mean(-2, keepdims=True)) * self.depth
+        depths = (self.coordinates[..., 2:] - self.coordinates[..., HIPS, 2:].mean(-2, keepdims=True)) * self.depth
         # Where the encoder would move each landmark: its peak, its guess, its twin's peak, its depth.
         flat = np.concatenate([landmarks[..., PEAK], landmarks[..., GUESS], mirrored[..., PEAK]], -1)
         flat = (flat - np.tile(pixels[..., :COUNT, :], 3)) * metres_per_px
@@ -114,7 +114,7 @@ class Round:
             np.log(100 * metres_per_px[..., 0, 0]),
             2 / self.depth[..., 0, 0],
         ]
-        shared += [np.full(swapped.shape, value) for value in (views**-0.5, not self.given.calibrated)]
+        shared += [np.full(swapped.shape, value) for value in (views**-0.5, not self.priors.calibrated)]
         context = [
             SPREAD @ np.concatenate([(scores - [0, 2, 0]).clip(-4, 4), heads], -1),
             ((pixels - CENTRE) / CENTRE).clip(-1.5, 1.5),
@@ -130,25 +130,25 @@ class Round:
         }
         return {name: value.astype(np.float32) for name, value in inputs.items()}
 
-    def sightings(self, offsets: Array, whitening: Array) -> Sightings:
+    def measurements(self, offsets: Array, whitening: Array) -> Measurements:
         """From the network's answer: how far each point should move, in metres, and how sure that is."""
-        places = self.places + offsets / self.depth
-        whitening = whitening * (self.depth * self.given.trust)[..., None]
-        return Sightings(self.crops.T_crop_world, places, whitening, self.given.calibrated)
+        coordinates = self.coordinates + offsets / self.depth
+        whitening = whitening * (self.depth * self.priors.trust)[..., None]
+        return Measurements(self.crops.T_crop_world, coordinates, whitening, self.priors.calibrated)
 
-    def update(self, sightings: Sightings, steps: int = 1) -> "Update":
+    def update(self, measurements: Measurements, steps: int = 1) -> "Update":
         body = self.body
         for _ in range(steps):
-            prior = prior_cost(body.pose, self.given.shape)
+            prior = prior_cost(body.pose, self.priors.shape)
             if self.root_prior is not None:
                 prior = prior.with_cost(ROOT, self.root_prior.after(body.pose.minus(self.body.pose)[..., ROOT]))
-            last, seen = body, sightings
-            problem = damped(sighting_cost(last, seen), prior)
-            pose, sightings = stepped(last.pose, seen, problem)
+            last, seen = body, measurements
+            problem = damped(measurement_cost(last, seen), prior)
+            pose, measurements = stepped(last.pose, seen, problem)
             body = Linearised.at(self.points, pose)
-        crops = replace(self.crops, T_crop_world=sightings.T_view_world)
-        places, depth = places_in(crops.T_crop_world, body.points, body.pose.position)
-        after = replace(self, body=body, crops=crops, root_prior=None, places=places, depth=depth)
+        crops = replace(self.crops, T_crop_world=measurements.T_view_world)
+        coordinates, depth = normalised_coordinates(crops.T_crop_world, body.points, body.pose.position)
+        after = replace(self, body=body, crops=crops, root_prior=None, coordinates=coordinates, depth=depth)
         return Update(last, seen, problem, after)
 
 
@@ -157,6 +157,6 @@ class Update:
     """A round's last step: the body and the sightings that it set out from, its problem, and where it led."""
 
     body: Linearised
-    sightings: Sightings
+    measurements: Measurements
     problem: Quadratic
     after: Round

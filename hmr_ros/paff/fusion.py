@@ -10,7 +10,7 @@ from hmr_ros.body.model import BodyModel
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import Pose
 from hmr_ros.geometry import Array
-from hmr_ros.paff.feedback import COLD_STEPS, ROUNDS, Given, Round, Update
+from hmr_ros.paff.feedback import COLD_STEPS, ROUNDS, Priors, Round, Update
 from hmr_ros.paff.start import Estimates, Start, cold_start, warm_start
 from hmr_ros.paff.weights import Weights
 from hmr_ros.vision.crops import Crops
@@ -46,27 +46,27 @@ class Paff:
         batch = {name: value[None] for name, value in inputs.items()}
         offsets, whitening, feature, _ = self.weights.feedback(**batch, number=np.array([number], np.int64))
         steps = COLD_STEPS if cold and number == 0 else 1
-        return Fused(now.update(now.sightings(offsets[0], whitening[0]), steps), feature[0])
+        return Fused(now.update(now.measurements(offsets[0], whitening[0]), steps), feature[0])
 
-    def rounds(self, start: Start, encoded: Encoded, given: Given, cold: bool) -> Iterator[Fused]:
-        now = Round.of(self.points, start, given)
+    def rounds(self, start: Start, encoded: Encoded, priors: Priors, cold: bool) -> Iterator[Fused]:
+        now = Round.of(self.points, start, priors)
         for number in range(ROUNDS):
             yield (fused := self.feed_back(now, encoded, number, cold))
             now = fused.update.after
 
     def __call__(
-        self, crops: Crops, encoded: Encoded, estimates: Estimates, given: Given, prediction: Pose | None
+        self, crops: Crops, encoded: Encoded, estimates: Estimates, priors: Priors, prediction: Pose | None
     ) -> Fused:
         """Warm from the prediction, or cold without one."""
         if prediction is None:
-            start = cold_start(self.model, crops, estimates, given.calibrated)
+            start = cold_start(self.model, crops, estimates, priors.calibrated)
         else:
-            start = warm_start(prediction, crops, estimates, given.calibrated)
-        return list(self.rounds(start, encoded, given, cold=prediction is None))[-1]
+            start = warm_start(prediction, crops, estimates, priors.calibrated)
+        return list(self.rounds(start, encoded, priors, cold=prediction is None))[-1]
 
-    def refine(self, crops: Crops, encoded: Encoded, given: Given, prediction: Pose) -> Fused:
+    def refine(self, crops: Crops, encoded: Encoded, priors: Priors, prediction: Pose) -> Fused:
         """From a prediction as near as the first rounds would bring it: the last round, until the body settles."""
-        now = Round.of(self.points, Start(prediction, crops, None), given)
+        now = Round.of(self.points, Start(prediction, crops, None), priors)
         for _ in range(ROUNDS):
             fused = self.feed_back(now, encoded, ROUNDS - 1, cold=False)
             before, now = now, fused.update.after

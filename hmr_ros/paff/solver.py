@@ -5,7 +5,7 @@ import numpy as np
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
 from hmr_ros.geometry.rotations import transposed, unit
-from hmr_ros.geometry.transforms import rotate
+from hmr_ros.geometry.transforms import matvec
 
 SCALE_SPREAD = 0.06  # Of adults' statures.
 OUTLIER_SIGMAS = 4
@@ -22,7 +22,7 @@ def solve_translation(centres: Array, reaches: Array, across: Array, along: Arra
     outer = rays @ transposed(rays)
     whitening = (np.eye(3) - outer) / across[..., None, None] + outer / along[..., None, None]
     middle = (centres + reaches).mean(-2)
-    errors = rotate(whitening, middle[..., None, :] - centres - reaches)
+    errors = matvec(whitening, middle[..., None, :] - centres - reaches)
     jacobian = np.concatenate([whitening, -whitening @ reaches[..., None]], -1)
     prior = Quadratic(np.diag([0, 0, 0, SCALE_SPREAD**-2]), np.zeros(4))
     weights = np.ones((*errors.shape[:-1], 1))
@@ -30,6 +30,6 @@ def solve_translation(centres: Array, reaches: Array, across: Array, along: Arra
         weighted = (errors * weights).reshape(*middle.shape[:-1], -1)
         problem = Quadratic.of(weighted, (jacobian * weights[..., None]).reshape(*weighted.shape, 4)) + prior
         step = problem.minimum()
-        left = errors + rotate(jacobian, step[..., None, :])
+        left = errors + matvec(jacobian, step[..., None, :])
         weights = np.sqrt(geman_mcclure((left * left).sum(-1, keepdims=True), OUTLIER_SIGMAS))
     return middle + step[..., :3], problem.marginal(slice(3)).hessian, 1 + step[..., 3]

@@ -77,16 +77,16 @@ def _root(crops: Crops, estimates: Estimates, views: slice) -> tuple[Array, Arra
     turn, pixels, scale = np.moveaxis(estimates.sigmas[..., views, :], -1, 0)
     rotation = align(estimates.R_crop_body[..., views, :, :], T_crop_world[..., :3, :3], turn**-2)
     across, along = pixels / estimates.pixels_per_m[..., views], scale * np.linalg.norm(reaches, axis=-1)
-    position, firmness, size = solve_translation(transforms.origin(T_crop_world), reaches, across, along)
+    position, inverse_sigma, size = solve_translation(transforms.origin(T_crop_world), reaches, across, along)
     precision = np.zeros((*size.shape, 6, 6))
-    precision[..., SHIFT, SHIFT] = firmness
+    precision[..., SHIFT, SHIFT] = inverse_sigma
     precision[..., TURN, TURN] = (turn**-2).sum(-1)[..., None, None] * np.eye(3)
     return position, rotation, precision, size.clip(*SCALES)
 
 
 def _relocated(pose: Pose, crops: Crops, estimates: Estimates) -> Crops:
     """Each view placed where its own estimate has it, for want of a calibration."""
-    local = transforms.rotate(crops.T_crop_world[..., :3, :3], estimates.reaches(crops))
+    local = transforms.matvec(crops.T_crop_world[..., :3, :3], estimates.reaches(crops))
     T_body_world = invert(rigid(pose.rotation, pose.position))[..., None, :, :]
     return replace(crops, T_crop_world=rigid(estimates.R_crop_body, local) @ T_body_world)
 

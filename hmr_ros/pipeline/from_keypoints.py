@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hmr_ros.body.fitting import fit, keypoint_sightings
+from hmr_ros.body.fitting import fit, keypoint_measurements
 from hmr_ros.body.landmarks import COCO, LIMBS, MIRRORED, POINT, TORSO, sampled_points
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
-from hmr_ros.body.prior import ANYBODY, ShapeBelief, pose_mixture
+from hmr_ros.body.prior import ANYBODY, ShapePrior, pose_mixture
 from hmr_ros.data.bodies import Evidence
 from hmr_ros.data.views import KeypointView
 from hmr_ros.geometry import Array, transforms
@@ -130,7 +130,7 @@ class KeypointObserver:
         return replace(self._typical, rotation=rotation, position=middles[0] - rotation @ middles[1])
 
     def _measure(
-        self, seen: _Seen, people: list[int], start: Pose, points: Array, scales: Sequence[float], shape: ShapeBelief
+        self, seen: _Seen, people: list[int], start: Pose, points: Array, scales: Sequence[float], shape: ShapePrior
     ) -> Measurement | None:
         views = [seen.views[index] for index in seen.people.views[people]]
         centres = seen.people.centres[people, None]
@@ -144,8 +144,10 @@ class KeypointObserver:
         T_view_world = np.array([view.camera.T_camera_world for view in views])
         local = rays @ T_view_world[:, :3, :3].swapaxes(1, 2)
         depths = transforms.apply(T_view_world, start.position[None])[..., 2]
-        sightings = keypoint_sightings(T_view_world, local[..., :2] / local[..., 2:], scores * np.abs(depths) / SIGMA_M)
-        pose, problem = fit(self._points, start, sightings, scales, shape)
+        measurements = keypoint_measurements(
+            T_view_world, local[..., :2] / local[..., 2:], scores * np.abs(depths) / SIGMA_M
+        )
+        pose, problem = fit(self._points, start, measurements, scales, shape)
 
         points = self._all.positions(self._model.posed(pose))
         misses = distance_to_rays(points[:COUNT], centres, rays)
@@ -156,5 +158,5 @@ class KeypointObserver:
             view.camera.name: float(np.median(miss[score > 0]) * view.camera.lens.matrix[0, 0] / abs(depth[0]))
             for view, miss, score, depth in zip(views, misses, scores, depths, strict=True)
         }
-        evidence = Evidence(sightings, np.array([view.stamp for view in views]), np.zeros(0, np.float32))
+        evidence = Evidence(measurements, np.array([view.stamp for view in views]), np.zeros(0, np.float32))
         return Measurement(pose, points, problem, shape, evidence, errors, share)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hmr_ros.body.landmarks import COCO, LANDMARKS
 from hmr_ros.body.pose import Pose
-from hmr_ros.body.prior import ANYBODY, ShapeBelief
+from hmr_ros.body.prior import ANYBODY, ShapePrior
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import unit
@@ -83,7 +83,7 @@ class Expectation:
     pose: Pose | None = None
     points: Array | None = None
     velocities: Array | None = None  # Of the points.
-    shape: ShapeBelief = ANYBODY
+    shape: ShapePrior = ANYBODY
     others: Sequence[Array] = ()  # The other people's points.
     idle: dict[str, int] = field(default_factory=dict)  # Frames since each camera's turn; negative while it rests.
     elapsed: float = np.inf  # Seconds since the last frame in which the person may have moved.
@@ -120,7 +120,7 @@ class Agreement:
         order = np.argsort(errors, 1)
         halfway = (np.take_along_axis(weights, order, 1).cumsum(1) >= weights.sum(1, keepdims=True) / 2).argmax(1)
         inside = np.array([look.camera.sees(now.body.points[KEYPOINTS]) for look in looks]) @ WEIGHTS
-        shown = support / np.maximum(inside if now.given.calibrated else weights.astype(bool) @ WEIGHTS, FEWEST_INSIDE)
+        shown = support / np.maximum(inside if now.priors.calibrated else weights.astype(bool) @ WEIGHTS, FEWEST_INSIDE)
         return cls(
             support,
             support / (weights.sum(1) + 1e-9),

@@ -6,16 +6,16 @@ from functools import reduce
 
 import numpy as np
 
-from hmr_ros.body.fitting import places_in
+from hmr_ros.body.fitting import normalised_coordinates
 from hmr_ros.body.landmarks import COCO, HIPS
 from hmr_ros.body.pose import Pose
-from hmr_ros.body.prior import ShapeBelief
+from hmr_ros.body.prior import ShapePrior
 from hmr_ros.data.bodies import Evidence
-from hmr_ros.data.sightings import Sightings
+from hmr_ros.data.measurements import Measurements
 from hmr_ros.data.views import elapsed_s
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.transforms import invert
-from hmr_ros.paff.feedback import COUNT, SPREAD, Given, unswapped
+from hmr_ros.paff.feedback import COUNT, SPREAD, Priors, unswapped
 from hmr_ros.paff.fusion import Fused, Paff
 from hmr_ros.paff.start import least_turn, unseen_legs, without_unseen_legs
 from hmr_ros.pipeline.looks import Agreement, Expectation, Look, sighted
@@ -94,10 +94,10 @@ class Measurer:
 
     def _given(
         self, looks: Sequence[Look], crops: Crops, encoded: Encoded, expected: Expectation, stamp: float
-    ) -> Given:
-        given, points = Given(self._calibrated, expected.shape), expected.points
+    ) -> Priors:
+        priors, points = Priors(self._calibrated, expected.shape), expected.points
         if points is None or expected.pose is None:
-            return given
+            return priors
         hidden = viewpoints.covered(np.array([look.camera.centre for look in looks]), points, expected.others)
         trust, drift = np.where(hidden, COVERED_TRUST, 1)[..., None], np.zeros((*hidden.shape, 2))
         if any(look.followed for look in looks):
@@ -110,18 +110,18 @@ class Measurer:
         delays = np.array([elapsed_s(stamp, look.stamp) for look in looks])
         if expected.velocities is not None and delays.any():
             moved, pelvis = points + expected.velocities * delays[:, None, None], expected.pose.position
-            then = places_in(crops.T_crop_world[:, None], moved, np.tile(pelvis, (len(looks), 1)))[0][:, 0]
-            drift = drift + (then - places_in(crops.T_crop_world, points, pelvis)[0])[..., :2]
-        return replace(given, trust=trust, drift=drift)
+            then = normalised_coordinates(crops.T_crop_world[:, None], moved, np.tile(pelvis, (len(looks), 1)))[0][:, 0]
+            drift = drift + (then - normalised_coordinates(crops.T_crop_world, points, pelvis)[0])[..., :2]
+        return replace(priors, trust=trust, drift=drift)
 
     def _fuse(self, looks: Sequence[Look], expected: Expectation, stamp: float) -> tuple[Fused, Agreement, bool]:
         """Also says whether the views would turn the body right round."""
         crops, encoded = Crops.join([look.crop for look in looks]), Encoded.join([look.encoded for look in looks])
-        given = self._given(looks, crops, encoded, expected, stamp)
+        priors = self._given(looks, crops, encoded, expected, stamp)
         visible = (encoded.landmarks[:, : len(COCO), VISIBLE] > 0) & [look.scores > 0 for look in looks]
         near = expected.elapsed < NEAR_S and self._calibrated and len(looks) >= FEWEST_TO_REFINE
         if expected.pose and near and not unseen_legs(visible):
-            fused = self._paff.refine(crops, encoded, given, expected.pose)
+            fused = self._paff.refine(crops, encoded, priors, expected.pose)
             agreement = Agreement.between(looks, fused.update.after)
             slipped = expected.may_restart and agreement.share.mean() < SNUG_SHARE
             if agreement.share.max() >= POOR_SHARE and agreement.swapped.mean() <= 0.5 and not slipped:
@@ -130,7 +130,7 @@ class Measurer:
         estimates = replace(estimates, pelvis=estimates.pelvis + followed)
 
         def attempt(prediction: Pose | None) -> tuple[Fused, Agreement, float]:
-            fused = self._paff(crops, encoded, estimates, given, prediction)
+            fused = self._paff(crops, encoded, estimates, priors, prediction)
             agreement = Agreement.between(looks, fused.update.after)
             return fused, agreement, float((agreement.support * (1 - SWAP_PENALTY * agreement.swapped)).sum())
 
@@ -143,12 +143,12 @@ class Measurer:
         return fused, agreement, flipped
 
     def _measurement(
-        self, looks: Sequence[Look], fused: Fused, agreement: Agreement, shape: ShapeBelief, flipped: bool
+        self, looks: Sequence[Look], fused: Fused, agreement: Agreement, shape: ShapePrior, flipped: bool
     ) -> Measurement:
         update, cameras = fused.update, [look.camera for look in looks]
-        after, seen = update.after, update.sightings
-        sightings = Sightings(after.crops.T_crop_world, seen.places, seen.whitening, seen.calibrated)
-        evidence = Evidence(sightings, np.array([look.stamp for look in looks]), fused.feature)
+        after, seen = update.after, update.measurements
+        measurements = Measurements(after.crops.T_crop_world, seen.coordinates, seen.whitening, seen.calibrated)
+        evidence = Evidence(measurements, np.array([look.stamp for look in looks]), fused.feature)
         errors = {c.name: float(e * c.lens.matrix[0, 0]) for c, e in zip(cameras, agreement.error, strict=True)}
         sureness = sigmoid(np.array([look.presence for look in looks]) / 2) * agreement.shown.clip(0, 0.99)
         placements = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hmr_ros.geometry.rotations import angle_between
-from hmr_ros.rig.sightlines import TURN, Guess, Meeting, Sightlines, fitted, freeing
+from hmr_ros.rig.sightlines import TURN, RigEstimate, Sightlines, Triangulation, bundle_adjusted, freeing
 
 LEAST_TURN = np.radians(1.6)
 LEAST_GAIN = 0.3  # Of the cost, counted as if it all fell on one camera.
@@ -17,18 +17,18 @@ AS_GOOD = 0.04  # Two explanations whose costs are this near cannot be told apar
 class Explanation:
     cameras: tuple[int, ...]
     words: str
-    guess: Guess  # The rig with the fault mended.
+    guess: RigEstimate  # The rig with the fault mended.
     cost: float
     grave: bool = True  # False for an error too small to matter.
 
 
-def turned(lines: Sightlines, guess: Guess, camera: int, least: float = LEAST_TURN) -> Explanation:
-    better = fitted(lines, guess, freeing(len(guess.offsets), camera, TURN))
+def turned(lines: Sightlines, guess: RigEstimate, camera: int, least: float = LEAST_TURN) -> Explanation:
+    better = bundle_adjusted(lines, guess, freeing(len(guess.offsets), camera, TURN))
     angle = float(angle_between(better.T_camera_world[camera, :3, :3], guess.T_camera_world[camera, :3, :3]))
     words = (
         f"turned by about {np.degrees(angle):.1f} degrees, or moved sideways by {angle * lines.ranges[camera]:.2f} m"
     )
-    return Explanation((camera,), words, better, Meeting.of(lines, better).cost, angle > least)
+    return Explanation((camera,), words, better, Triangulation.of(lines, better).cost, angle > least)
 
 
 def likeliest(explanations: Sequence[Explanation], cost: float) -> list[Explanation]:

@@ -24,7 +24,7 @@ ITERATIONS = 7
 
 
 @dataclass(frozen=True, eq=False)
-class Guess:
+class RigEstimate:
     """At a rig."""
 
     T_camera_world: Array  # (V, 4, 4)
@@ -32,14 +32,14 @@ class Guess:
     zooms: Array  # (V,): factors on the focal lengths.
 
     @classmethod
-    def of(cls, cameras: Sequence[Camera]) -> "Guess":
+    def of(cls, cameras: Sequence[Camera]) -> "RigEstimate":
         return cls(np.array([c.T_camera_world for c in cameras]), np.zeros(len(cameras)), np.ones(len(cameras)))
 
-    def plus(self, steps: Array) -> "Guess":
+    def plus(self, steps: Array) -> "RigEstimate":
         moved = transforms.rigid(exp(steps[:, TURN]), steps[:, MOVE]) @ self.T_camera_world
-        return Guess(moved, self.offsets + steps[:, DELAY], self.zooms * np.exp(steps[:, ZOOM]))
+        return RigEstimate(moved, self.offsets + steps[:, DELAY], self.zooms * np.exp(steps[:, ZOOM]))
 
-    def with_pose(self, camera: int, T_camera_world: Array) -> "Guess":
+    def with_pose(self, camera: int, T_camera_world: Array) -> "RigEstimate":
         poses = self.T_camera_world.copy()
         poses[camera] = T_camera_world
         return replace(self, T_camera_world=poses)
@@ -73,7 +73,7 @@ class Sightlines:
     def period(self) -> float:
         return float(np.median(np.diff(self.moments))) if len(self.moments) > 1 else 1.0
 
-    def at(self, guess: Guess, moments: Array | None = None) -> tuple[Array, Array]:
+    def at(self, guess: RigEstimate, moments: Array | None = None) -> tuple[Array, Array]:
         """`plane` and `weights` as they were at the same moments in all the cameras."""
         plane, weights = self.plane, self.weights
         if self.continuous:
@@ -93,35 +93,35 @@ class Sightlines:
         plane = np.where(where[..., None, None], self.plane[:, :, order], self.plane)
         return replace(self, plane=plane, weights=np.where(where[..., None], self.weights[:, :, order], self.weights))
 
-    def nearest(self, guess: Guess, moments: Array) -> Array:
+    def nearest(self, guess: RigEstimate, moments: Array) -> Array:
         """(V, N): which of the moments each sample is nearest to."""
         return np.abs(self.stamps[..., None] - guess.offsets[:, None, None] - moments).argmin(-1)
 
 
 @dataclass(frozen=True, eq=False)
-class Meeting:
+class Triangulation:
     """Where the rays meet."""
 
     points: Array  # (N, P, 3)
-    misses: Array  # (V, N, P, 3): across each ray, in metres at the person's usual distance.
+    residuals: Array  # (V, N, P, 3): across each ray, in metres at the person's usual distance.
     weights: Array  # (V, N, P): zero where no other camera saw the point.
 
     @classmethod
-    def of(cls, lines: Sightlines, guess: Guess, sampled: tuple[Array, Array] | None = None) -> "Meeting":
+    def of(cls, lines: Sightlines, guess: RigEstimate, sampled: tuple[Array, Array] | None = None) -> "Triangulation":
         plane, weights = sampled or lines.at(guess)
         rays = unit(plane @ guess.T_camera_world[:, None, :2, :3] + guess.T_camera_world[:, None, 2:3, :3])
         centres, weights = transforms.origin(guess.T_camera_world), weights * ((weights > 0).sum(0) > 1)
         points = intersect(centres, rays.transpose(1, 2, 0, 3), weights.transpose(1, 2, 0) + 1e-6)
         return cls(points, (unit(points - centres[:, None, None]) - rays) * lines.ranges[:, None, None, None], weights)
 
-    def centred(self) -> "Meeting":
+    def centred(self) -> "Triangulation":
         """Without what each camera misses the whole person by, so that a turned camera matters little."""
-        shared = (self.misses * self.weights[..., None]).sum(2) / (self.weights.sum(2)[..., None] + 1e-9)
-        return replace(self, misses=self.misses - shared[:, :, None])
+        shared = (self.residuals * self.weights[..., None]).sum(2) / (self.weights.sum(2)[..., None] + 1e-9)
+        return replace(self, residuals=self.residuals - shared[:, :, None])
 
     @cached_property
     def squares(self) -> Array:
-        return (self.misses * self.misses).sum(-1) / USUAL_MISS_M**2
+        return (self.residuals * self.residuals).sum(-1) / USUAL_MISS_M**2
 
     @cached_property
     def costs(self) -> Array:
@@ -131,13 +131,13 @@ class Meeting:
     def cost(self) -> float:
         return float(self.costs.sum() / self.weights.sum()) if self.weights.any() else np.inf
 
-    def median_miss(self, camera: int) -> float:
+    def median_residual(self, camera: int) -> float:
         """In metres; NaN if the camera shares no sighting."""
         seen = self.weights[camera] > 0.2
         return float(np.sqrt(np.median(self.squares[camera][seen])) * USUAL_MISS_M) if seen.any() else np.nan
 
 
-def unswapped(lines: Sightlines, guess: Guess) -> Sightlines:
+def unswapped(lines: Sightlines, guess: RigEstimate) -> Sightlines:
     """Left and right as most of the cameras have them. One camera alone often takes a back for a front."""
     raw, cameras = replace(lines, continuous=False), np.arange(len(lines.stamps))[:, None]
     nearest = lines.nearest(guess, lines.moments) if lines.continuous else np.indices(lines.stamps.shape)[1]
@@ -145,7 +145,11 @@ def unswapped(lines: Sightlines, guess: Guess) -> Sightlines:
 
     def costs(candidate: Sightlines) -> Array:
         plane, weights = candidate.at(guess)
-        return Meeting.of(lines, guess, (plane[cameras, source], weights[cameras, source])).centred().costs.sum((0, 2))
+        return (
+            Triangulation.of(lines, guess, (plane[cameras, source], weights[cameras, source]))
+            .centred()
+            .costs.sum((0, 2))
+        )
 
     for _ in range(2):
         gains = np.array([costs(raw.swapped(cameras == camera)) for camera in cameras]) / (costs(raw) + 1e-9)
@@ -154,19 +158,23 @@ def unswapped(lines: Sightlines, guess: Guess) -> Sightlines:
     return replace(raw, continuous=lines.continuous)
 
 
-def fitted(lines: Sightlines, guess: Guess, free: Array, judged: Callable[[Meeting], Meeting] = lambda m: m) -> Guess:
+def bundle_adjusted(
+    lines: Sightlines, guess: RigEstimate, free: Array, judged: Callable[[Triangulation], Triangulation] = lambda m: m
+) -> RigEstimate:
     """With the `free` parts (V, 8) of a step at their best, by Gauss-Newton on differences."""
     nudges, timeless = 1e-4 * np.eye(free.size)[free.ravel()].reshape(-1, *free.shape), not free[:, DELAY].any()
     plane, weights = lines.at(replace(guess, zooms=np.ones(len(free))))
 
-    def meet(rig: Guess) -> Meeting:
-        return judged(Meeting.of(lines, rig, (plane / rig.zooms[:, None, None, None], weights) if timeless else None))
+    def meet(rig: RigEstimate) -> Triangulation:
+        return judged(
+            Triangulation.of(lines, rig, (plane / rig.zooms[:, None, None, None], weights) if timeless else None)
+        )
 
     now = meet(guess)
     for _ in range(ITERATIONS):
-        firmness = np.sqrt(now.weights / (1 + now.squares))[..., None]
-        columns = [((meet(guess.plus(nudge)).misses - now.misses) * firmness).ravel() for nudge in nudges]
-        problem = Quadratic.of((now.misses * firmness).ravel(), np.array(columns).T)
+        inverse_sigma = np.sqrt(now.weights / (1 + now.squares))[..., None]
+        columns = [((meet(guess.plus(nudge)).residuals - now.residuals) * inverse_sigma).ravel() for nudge in nudges]
+        problem = Quadratic.of((now.residuals * inverse_sigma).ravel(), np.array(columns).T)
         damping = np.diag(1e-5 * problem.hessian.diagonal() + 1e-14)
         step = np.tensordot(Quadratic(problem.hessian + damping, problem.gradient).minimum(), nudges, 1)
         after = meet(better := guess.plus(step))

@@ -11,7 +11,7 @@ from hmr_ros.data.views import elapsed_s
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.rig.blame import likeliest, turned
-from hmr_ros.rig.sightlines import Guess, Meeting, Sightlines, unswapped
+from hmr_ros.rig.sightlines import RigEstimate, Sightlines, Triangulation, unswapped
 
 SAMPLE_S, SAMPLES, TEST_EVERY = 0.19, 10, 5
 LEAST_TURN = np.radians(2.2)  # More than `check` asks, since these samples are few and not in step.
@@ -79,13 +79,15 @@ class Watchdog:
         cameras = {name: camera for (name, camera), kept in zip(cameras.items(), enough, strict=True) if kept}
         if len(cameras) < 2:
             return
-        names, guess, lines, best = list(cameras), Guess.of(list(cameras.values())), self._lines(cameras), []
-        meeting = Meeting.of(lines, guess)
-        whole = replace(meeting, misses=meeting.misses - meeting.centred().misses)  # Swapped sides leave this alone.
-        if any(whole.median_miss(index) > SUSPICIOUS_M for index in range(len(names))):
+        names, guess, lines, best = list(cameras), RigEstimate.of(list(cameras.values())), self._lines(cameras), []
+        triangulation = Triangulation.of(lines, guess)
+        whole = replace(
+            triangulation, residuals=triangulation.residuals - triangulation.centred().residuals
+        )  # Swapped sides leave this alone.
+        if any(whole.median_residual(index) > SUSPICIOUS_M for index in range(len(names))):
             lines = unswapped(lines, guess)
             offers = [turned(lines, guess, index, LEAST_TURN) for index in range(len(names))]
-            best = likeliest(offers, Meeting.of(lines, guess).cost)
+            best = likeliest(offers, Triangulation.of(lines, guess).cost)
         suspects = [names[own.cameras[0]] for own in best] if all(own.grave for own in best) else []
         for name in names:
             if name not in suspects:

@@ -13,8 +13,8 @@ from hmr_ros.body.shape import ShapeEstimate
 from hmr_ros.body.skeleton import BETAS, JOINTS
 from hmr_ros.data.bodies import Body
 from hmr_ros.geometry import Array
-from hmr_ros.geometry.transforms import rotate
-from hmr_ros.temporal.chain import Chain, Tie
+from hmr_ros.geometry.transforms import matvec
+from hmr_ros.temporal.banded import BandedSolver, Factor
 from hmr_ros.temporal.objective import ANCHOR, Weighting, evidence_cost, learned_cost
 
 SIZE = MOTION.stop
@@ -42,7 +42,7 @@ class Path:
 
     def shaped(self, betas: Array) -> Pose:
         change = betas - self.poses.betas
-        moved = self.poses.plus(np.concatenate([rotate(self.by_shape, change), change], -1))
+        moved = self.poses.plus(np.concatenate([matvec(self.by_shape, change), change], -1))
         return replace(moved, betas=np.broadcast_to(betas, change.shape).copy())
 
 
@@ -50,7 +50,7 @@ class Smoother:
     def __init__(self, points: Points, weighting: Weighting, window: int, shape: ShapeEstimate | None) -> None:
         """`points` end in the joints. `window` frames can be read out. Each frame adds to `shape`."""
         self._points, self._weighting, self._shape = points, weighting, shape
-        self._chain = Chain(SIZE, 1 + BETAS, window)
+        self._solver = BandedSolver(SIZE, 1 + BETAS, window)
         self._moments: deque[_Moment] = deque(maxlen=max(window + 1, 3))
         self._last_steps = np.zeros((0, SIZE, 1 + BETAS))
 
@@ -61,7 +61,7 @@ class Smoother:
         fitted, cost = Linearised.at(self._points, pose), ANCHOR
         self._moments.append(_Moment(pose, change, fitted.jacobian[-JOINTS:, :, MOTION].copy(), stamp, shot))
         if body.evidence:
-            cost = cost + (seen := evidence_cost(fitted, body.evidence.sightings)) * weighting.evidence
+            cost = cost + (seen := evidence_cost(fitted, body.evidence.measurements)) * weighting.evidence
             if self._shape:
                 self._shape.add((seen + ANCHOR).marginal(SHAPE), pose.betas, body.evidence)
         if correction is not None:
@@ -69,10 +69,10 @@ class Smoother:
             cost = cost + learned * weighting.learned
         across = cost.hessian[MOTION, SHAPE]
         gradient = np.column_stack([cost.gradient[MOTION] - across @ pose.betas, across])
-        self._chain.extend(cost.hessian[MOTION, MOTION], gradient, list(self._ties()))
-        self._last_steps = self._chain.steps(2)
+        self._solver.extend(cost.hessian[MOTION, MOTION], gradient, list(self._factors()))
+        self._last_steps = self._solver.steps(2)
 
-    def _ties(self) -> Iterator[Tie]:
+    def _factors(self) -> Iterator[Factor]:
         """Smoothness of the joints and of the angles. Across a cut, only in the body's canonical frame."""
         moments, weighting = list(self._moments)[-3:], self._weighting
         spans = np.diff([moment.stamp for moment in moments]).clip(SHORTEST_S)
@@ -83,19 +83,19 @@ class Smoother:
         free = np.ones(SIZE)
         free[ROOT] = moments[0].shot == moments[-1].shot
         factors = np.array([1 / spans[0], -1 / spans[0] - 1 / spans[1], 1 / spans[1]])
-        kick, jacobian = moments[2].change / spans[1] - moments[1].change / spans[0], moments[2].jacobian * free
+        acceleration, jacobian = moments[2].change / spans[1] - moments[1].change / spans[0], moments[2].jacobian * free
         # A heavy tail lets a fast reach through: the farther a joint is from where its smoothed
         # path was heading, the less it is held to that path.
         heading = factors[:2] @ (self._last_steps @ np.append(1, moments[-1].pose.betas))
-        surprise = jacobian @ (kick + heading) * spans[1] * free[0]
+        surprise = jacobian @ (acceleration + heading) * spans[1] * free[0]
         holds = 1 / (1 + (surprise * surprise).sum(-1) / SURPRISING_M**2)
         rows = (jacobian * np.sqrt(holds * weighting.joints)[:, None, None]).reshape(-1, SIZE)
-        yield factors, kick, (rows.T @ rows + np.diag(free * holds.min() * weighting.angles)) / spans.mean()
+        yield factors, acceleration, (rows.T @ rows + np.diag(free * holds.min() * weighting.angles)) / spans.mean()
 
     def path(self, count: int, wanted: int) -> Path:
         """The first `wanted` of the newest `count` frames, all in the newest shape."""
         moments = list(self._moments)[-count - 1 :]
-        columns = self._last_steps if count == 1 else self._chain.steps(len(moments))
+        columns = self._last_steps if count == 1 else self._solver.steps(len(moments))
         steps = columns @ np.append(1, betas := moments[-1].pose.betas)
         now = np.arange(len(moments))[-count:][:wanted]
         before = (now - 1).clip(0)
@@ -103,7 +103,7 @@ class Smoother:
         changes = np.array([moments[index].change for index in now]) + steps[now] - steps[before]
         velocities = changes / (stamps[now] - stamps[before]).clip(SHORTEST_S)[:, None]
         velocities[shots[now] != shots[before], ROOT] = 0
-        velocities = rotate(np.array([moments[index].jacobian for index in now]), velocities[:, None])
+        velocities = matvec(np.array([moments[index].jacobian for index in now]), velocities[:, None])
         poses = replace(Pose.stack([moments[index].pose for index in now]), betas=np.tile(betas, (len(now), 1)))
         poses = poses.plus(np.concatenate([steps[now], np.zeros((len(now), BETAS))], 1))
         return Path(poses, velocities.astype(np.float32), columns[now, :, 1:].astype(np.float16))

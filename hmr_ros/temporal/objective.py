@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hmr_ros.body.fitting import Linearised, places_in, sighting_cost
+from hmr_ros.body.fitting import Linearised, measurement_cost, normalised_coordinates
 from hmr_ros.body.landmarks import TORSO
 from hmr_ros.body.pose import MOTION, STEP
 from hmr_ros.body.prior import NO_SHAPE, prior_cost
-from hmr_ros.data.sightings import Sightings
+from hmr_ros.data.measurements import Measurements
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
 
@@ -35,25 +35,25 @@ class Weighting:
     across_cuts: bool = True
 
 
-def with_torso_targets(body: Linearised, sightings: Sightings) -> Sightings:
+def with_torso_targets(body: Linearised, measurements: Measurements) -> Measurements:
     """Where the torso is cut off, the regressed one stands in for it, or the body would swing about the head."""
-    places, depth = places_in(sightings.T_view_world, body.points[TORSO], body.pose.position)
-    firmness = np.abs(sightings.whitening[:, TORSO, :2, :2]).max((-1, -2)) / depth[..., 0]
-    if not (unseen := firmness.max(0) < 1 / UNSEEN_M).any():
-        return sightings
-    result = replace(sightings, places=sightings.places.copy(), whitening=sightings.whitening.copy())
-    result.places[:, TORSO[unseen]] = places[:, unseen]
+    coordinates, depth = normalised_coordinates(measurements.T_view_world, body.points[TORSO], body.pose.position)
+    inverse_sigma = np.abs(measurements.whitening[:, TORSO, :2, :2]).max((-1, -2)) / depth[..., 0]
+    if not (unseen := inverse_sigma.max(0) < 1 / UNSEEN_M).any():
+        return measurements
+    result = replace(measurements, coordinates=measurements.coordinates.copy(), whitening=measurements.whitening.copy())
+    result.coordinates[:, TORSO[unseen]] = coordinates[:, unseen]
     result.whitening[:, TORSO[unseen]] = depth[..., None] * np.diag([1, 1, 0]) / TORSO_TARGET_M
     return result
 
 
-def evidence_cost(body: Linearised, sightings: Sightings) -> Quadratic:
+def evidence_cost(body: Linearised, measurements: Measurements) -> Quadratic:
     """Robust reprojection, the pose mixture and the limits of bending. The shape's prior counts once for a person."""
-    seen = sighting_cost(body, with_torso_targets(body, sightings), ROBUST_SIGMAS)
-    return (seen if sightings.calibrated else seen.marginal(slice(STEP))) + prior_cost(body.pose, NO_SHAPE)
+    seen = measurement_cost(body, with_torso_targets(body, measurements), ROBUST_SIGMAS)
+    return (seen if measurements.calibrated else seen.marginal(slice(STEP))) + prior_cost(body.pose, NO_SHAPE)
 
 
 def learned_cost(jacobian: Array, correction: Array, covariance: Array) -> Quadratic:
     """Pulls the joints to where t-HMMR moves them: less where they are unsure, and other shots may know better."""
-    firmness = np.minimum(SURE_M**2 / np.einsum("jii->j", covariance), 1)[:, None]
-    return Quadratic.of(-(firmness * correction).ravel(), (firmness[..., None] * jacobian).reshape(-1, STEP))
+    inverse_sigma = np.minimum(SURE_M**2 / np.einsum("jii->j", covariance), 1)[:, None]
+    return Quadratic.of(-(inverse_sigma * correction).ravel(), (inverse_sigma[..., None] * jacobian).reshape(-1, STEP))

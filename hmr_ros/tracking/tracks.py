@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hmr_ros.body.pose import ANGLES, SHAPE, SHIFT, STEP, TURN, Pose
-from hmr_ros.body.prior import ShapeBelief
+from hmr_ros.body.prior import ShapePrior
 from hmr_ros.body.shape import ShapeEstimate
 from hmr_ros.data.bodies import Evidence
 from hmr_ros.data.views import elapsed_s
@@ -26,7 +26,7 @@ class Measurement:
     pose: Pose
     points: Array  # (P, 3)
     problem: Quadratic  # About `pose`, with `shape` as its prior.
-    shape: ShapeBelief
+    shape: ShapePrior
     evidence: Evidence
     reprojection_px: dict[str, float]  # For each camera that saw the person, in the evidence's order.
     confidence: float
@@ -74,5 +74,5 @@ class Track:
         self.velocity, self.placed, self.facing_s = 0 * self.velocity, True, 0
 
 
-def _shape_cost(measured: Measurement, belief: ShapeBelief) -> Quadratic:
+def _shape_cost(measured: Measurement, belief: ShapePrior) -> Quadratic:
     return Quadratic.pull(measured.pose.betas - belief.mean, belief.precision)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hmr_ros.body.fitting import fit, keypoint_sightings, places_in
+from hmr_ros.body.fitting import fit, keypoint_measurements, normalised_coordinates
 from hmr_ros.body.landmarks import LANDMARKS
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import Pose
-from hmr_ros.body.prior import ANYBODY, ShapeBelief
+from hmr_ros.body.prior import ANYBODY, ShapePrior
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.rays import intersect
@@ -30,8 +30,8 @@ def triangulate(crops: Crops, landmarks: Array) -> Array:
 def landmark_offsets(points: Points, truth: Pose, crops: Crops, landmarks: Array) -> Array:
     """(25, 3): where the encoder's landmarks sit beside ours, in their parts' frames, over many scenes."""
     posed = points.model.posed(truth)
-    places, depth = places_in(crops.T_crop_world, points.positions(posed)[:, :COUNT], truth.position)
-    misses = (landmarks[..., PEAK] - crops.pixels(places[..., :2])) * depth / crops.focal[..., None, None]
+    coordinates, depth = normalised_coordinates(crops.T_crop_world, points.positions(posed)[:, :COUNT], truth.position)
+    misses = (landmarks[..., PEAK] - crops.pixels(coordinates[..., :2])) * depth / crops.focal[..., None, None]
     axes = crops.T_crop_world[..., None, :2, :3] @ posed.rotations[:, None, points.parts[:COUNT]]
     axes = axes * (np.linalg.norm(misses, axis=-1) < 0.1)[..., None, None]
     normal, moment = (transposed(axes) @ axes).mean((0, 1)), (transposed(axes) @ misses[..., None]).mean((0, 1))
@@ -59,7 +59,7 @@ class KeypointFit:
         self._points = replace(own, offsets=moved)
 
     def __call__(
-        self, start: Pose, crops: Crops, landmarks: Array, shape: ShapeBelief = ANYBODY
+        self, start: Pose, crops: Crops, landmarks: Array, shape: ShapePrior = ANYBODY
     ) -> tuple[Pose, Quadratic]:
         tuning, pose = self._tuning, start
         for scales in ((4, 3), (2, 1.5), (1, 1)):
@@ -69,7 +69,7 @@ class KeypointFit:
             weights *= tuning.hidden + (1 - tuning.hidden) * sigmoid(seen[..., VISIBLE] / 2)
             weights /= 1 + np.linalg.norm(seen[..., PEAK] - seen[..., GUESS], axis=-1) / tuning.doubt_px
             plane = (seen[..., PEAK] - crops.principal[..., None, :]) / crops.focal[..., None, None]
-            depth = places_in(crops.T_crop_world, now, pose.position)[1][..., 0]
-            sightings = keypoint_sightings(crops.T_crop_world, plane, weights * depth / tuning.sigma_m)
-            pose, problem = fit(self._points, pose, sightings, [tuning.robust * scale for scale in scales], shape)
+            depth = normalised_coordinates(crops.T_crop_world, now, pose.position)[1][..., 0]
+            measurements = keypoint_measurements(crops.T_crop_world, plane, weights * depth / tuning.sigma_m)
+            pose, problem = fit(self._points, pose, measurements, [tuning.robust * scale for scale in scales], shape)
         return pose, problem

@@ -10,7 +10,7 @@ from hmr_ros.body.pose import Pose
 from hmr_ros.geometry import transforms
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.rotations import transposed
-from hmr_ros.paff.feedback import ROUNDS, Given, Round
+from hmr_ros.paff.feedback import ROUNDS, Priors, Round
 from hmr_ros.paff.fusion import Fused, Paff
 from hmr_ros.paff.start import Estimates, Start, cold_start
 from hmr_ros.paff.weights import Card
@@ -37,7 +37,7 @@ class Trial:
         return cold_start(self.paff.model, self.scene.crops, estimates or self.estimates, calibrated)
 
     def rounds(self, start: Start, calibrated: bool = True) -> list[Fused]:
-        return list(self.paff.rounds(start, self.scene.encoded, Given(calibrated), cold=True))
+        return list(self.paff.rounds(start, self.scene.encoded, Priors(calibrated), cold=True))
 
     def grid_init(self) -> Pose:
         """The views' own estimates are replaced by what the start network makes of the grid alone."""
@@ -48,10 +48,10 @@ class Trial:
     def pass_new_t(self) -> Pose:
         """Each round starts again from the solver's translation, as the paper's second stage would hand on."""
         start = self.start()
-        now = Round.of(self.paff.points, start, Given())
+        now = Round.of(self.paff.points, start, Priors())
         for number in range(ROUNDS):
             pose = self.paff.feed_back(now, self.scene.encoded, number, cold=True).pose
-            now = Round.of(self.paff.points, replace(start, pose=replace(pose, position=start.pose.position)), Given())
+            now = Round.of(self.paff.points, replace(start, pose=replace(pose, position=start.pose.position)), Priors())
             now = replace(now, root_prior=None)
         return pose
 
@@ -72,7 +72,7 @@ class Trial:
         """The network is trained for this too, on a share of its scenes."""
         encoded = self.scene.encoded
         blank = replace(encoded, coarse=0 * encoded.coarse, middle=0 * encoded.middle, fine=0 * encoded.fine)
-        return list(self.paff.rounds(self.start(), blank, Given(), cold=True))[-1].pose
+        return list(self.paff.rounds(self.start(), blank, Priors(), cold=True))[-1].pose
 
     def uncalibrated(self) -> Pose:
         return self.rounds(self.start(calibrated=False), calibrated=False)[-1].pose

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hmr_ros.body.fitting import LONGEST_TURN, places_in, residuals
+from hmr_ros.body.fitting import LONGEST_TURN, normalised_coordinates, residuals
 from hmr_ros.body.landmarks import COCO, SAMPLED
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import ANGLES, SHAPE, SHIFT, STEP, TURN, Pose
@@ -37,7 +37,7 @@ def length(vectors: Tensor, softness: float) -> Tensor:
 
 def start_loss(model: BodyModel, outputs: tuple[Tensor, ...], truth: Pose, crops: Crops) -> Tensor:
     rotation, pelvis, pixels_per_m, sigmas, angles = outputs
-    _, depth = places_in(crops.T_crop_world, truth.position[:, None], truth.position)
+    _, depth = normalised_coordinates(crops.T_crop_world, truth.position[:, None], truth.position)
     stature = stature_shapes(model)
     size = (stature[0] + truth.betas @ stature[1:])[:, None] / STATURE_M
     turned = rotation - like(crops.T_crop_world[..., :3, :3] @ truth.rotation[:, None], rotation)
@@ -55,23 +55,23 @@ def start_loss(model: BodyModel, outputs: tuple[Tensor, ...], truth: Pose, crops
     return likelihood + 3 * errors[0].mean() + 30 * bent + SCALE * vanishing
 
 
-def offset_loss(before: Round, offsets: Tensor, whitening: Tensor, true_places: Array) -> Tensor:
-    errors = offsets - like((true_places - before.places) * before.depth, offsets)
+def offset_loss(before: Round, offsets: Tensor, whitening: Tensor, true_coordinates: Array) -> Tensor:
+    errors = offsets - like((true_coordinates - before.coordinates) * before.depth, offsets)
     whitened = (whitening * errors[..., None, :]).sum(-1)
     logs = whitening.diagonal(dim1=-2, dim2=-1).log()
     return _surprise(whitened[..., :2], logs[..., :2].sum(-1)) + _surprise(whitened[..., 2:], logs[..., 2])
 
 
-def _body_gradient(after: Round, truth: Pose, true_points: Array, true_places: Array) -> Array:
+def _body_gradient(after: Round, truth: Pose, true_points: Array, true_coordinates: Array) -> Array:
     """Equation 1's gradient in a step of the body, with the Jacobian as a constant."""
     body, step = after.body, torch.zeros((len(true_points), STEP), requires_grad=True)
     moved = (like(body.jacobian, step).flatten(1, 2) @ step[..., None]).view(true_points.shape)
     errors = like(body.points - true_points, step) + moved
-    if not after.given.calibrated or after.places.shape[1] == 1:  # Nothing fixes the distance.
+    if not after.priors.calibrated or after.coordinates.shape[1] == 1:  # Nothing fixes the distance.
         errors = errors - 0.9 * (like(body.pose.position - truth.position, step) + step[:, SHIFT])[:, None]
     keypoints = slice(len(COCO))
     sideways = moved[:, None, keypoints] @ like(after.crops.T_crop_world[..., :2, :3], step).transpose(-1, -2)
-    in_views = like(((after.places - true_places) * after.depth)[..., keypoints, :2], step) + sideways
+    in_views = like(((after.coordinates - true_coordinates) * after.depth)[..., keypoints, :2], step) + sideways
     away = like(body.pose.minus(truth), step) + step
     losses = (
         KEYPOINTS_2D * length(in_views, 0.005).mean(),
@@ -90,16 +90,18 @@ def body_loss(
     whitening: Tensor,
     truth: Pose,
     true_points: Array,
-    true_places: Array,
+    true_coordinates: Array,
 ) -> Tensor:
     """A stand-in whose gradient is that of Equation 1 through the step's linear solve."""
     gradient = np.zeros_like(update.problem.gradient)
-    gradient[:, :STEP] = _body_gradient(update.after, truth, true_points, true_places)
+    gradient[:, :STEP] = _body_gradient(update.after, truth, true_points, true_coordinates)
     step = update.problem.minimum()
     gradient[np.abs(step[:, TURN.start : ANGLES.stop]).max(1) > LONGEST_TURN] = 0  # Such a step was cut short.
     descent = Quadratic(update.problem.hessian, gradient).minimum()
     in_metres = np.broadcast_to(before.depth[..., None] * np.eye(3), whitening.shape)
-    moved, jacobian = residuals(update.body, replace(update.sightings, places=before.places, whitening=in_metres))
+    moved, jacobian = residuals(
+        update.body, replace(update.measurements, coordinates=before.coordinates, whitening=in_metres)
+    )
     both = jacobian.reshape(len(step), -1, step.shape[1]) @ np.stack([descent, step], -1)
     wanted, stepped = np.moveaxis(both, -1, 0).reshape(2, *moved.shape)
     sides = like(wanted, offsets), like(moved + stepped, offsets) - offsets

@@ -55,7 +55,7 @@ class _Examples:
         across = np.zeros((len(bodies), 3, 3))  # Takes an error to the part of it that the views see.
         for own, body in zip(across, bodies, strict=True):
             if body.evidence:
-                rays = unit(body.joints[0] - transforms.origin(body.evidence.sightings.T_view_world))
+                rays = unit(body.joints[0] - transforms.origin(body.evidence.measurements.T_view_world))
                 own += np.eye(3) - rays.T @ rays / len(rays)
         return poses.rotation, errors, poses.minus(run.truth)[:, ANGLES], jacobian, fitting, across
 

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hmr_ros.body.fitting import places_in
+from hmr_ros.body.fitting import normalised_coordinates
 from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.body.model import BodyModel
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
-from hmr_ros.paff.feedback import COLD_STEPS, ROUNDS, Given, Round
+from hmr_ros.paff.feedback import COLD_STEPS, ROUNDS, Priors, Round
 from hmr_ros.paff.start import Estimates, cold_start, warm_start
 from hmr_ros.training.batches import Batch, draw_batch
 from hmr_ros.training.losses import body_loss, offset_loss, start_loss
@@ -84,18 +84,18 @@ class Trainer:
             start = warm_start(batch.prediction, batch.believed, estimates, batch.calibrated)
 
         true_points = points.positions(model.posed(truth))
-        true_places, _ = places_in(samples.crops.T_crop_world, true_points, truth.position)
+        true_coordinates, _ = normalised_coordinates(samples.crops.T_crop_world, true_points, truth.position)
         pyramid = encoded["coarse"], encoded["middle"], encoded["fine"]
         tinted = self.done - self.start_steps >= UNTINTED * (self.steps - self.start_steps)
         tint = tuple(part.to(self.device) for part in random_tint(len(samples))) if tinted else None
-        now = Round.of(points, start, Given(batch.calibrated))
+        now = Round.of(points, start, Priors(batch.calibrated))
         for number in range(ROUNDS):
             tokens = self._tensors(now.tokens(samples.encoded) | {"number": np.array([number])})
             offsets, whitening, _, own_whitening = self.feedback(*pyramid, **tokens, tint=tint)
             steps = COLD_STEPS if number == 0 and batch.prediction is None else 1
-            update = now.update(now.sightings(_array(offsets), _array(whitening)), steps=steps)
-            loss = offset_loss(now, offsets, own_whitening, true_places)
-            loss = loss + body_loss(now, update, offsets, whitening, truth, true_points, true_places)
+            update = now.update(now.measurements(_array(offsets), _array(whitening)), steps=steps)
+            loss = offset_loss(now, offsets, own_whitening, true_coordinates)
+            loss = loss + body_loss(now, update, offsets, whitening, truth, true_points, true_coordinates)
             torch.autograd.backward(ROUND_WEIGHTS[number] * loss)
             now = update.after
         return float(np.linalg.norm(now.body.points - true_points, axis=-1).mean())

@@ -12,7 +12,7 @@ from hmr_ros.data.views import Image
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.cameras import NEAREST_DEPTH_M, Camera
 from hmr_ros.geometry.rotations import look_along, unit
-from hmr_ros.geometry.transforms import rigid, rotate
+from hmr_ros.geometry.transforms import matvec, rigid
 
 # The middle of the encoder's 256 x 256 input, at its scale, with the hips at the centre.
 WIDTH, HEIGHT = 192, 224
@@ -59,7 +59,7 @@ class Crops:
         plane = local[..., :2] / np.maximum(local[..., 2:], LEAST_COSINE)
         reach = np.linalg.norm((plane - plane[:, :1]) * [HEIGHT / WIDTH, 1], axis=-1).max(1)
         focal = BODY_RADIUS_PX / np.maximum(reach, least).clip(1e-3, WIDEST_RADIUS)
-        return cls(rigid(rotation, -rotate(rotation, centres)), focal, CENTRE - focal[:, None] * plane[:, 0])
+        return cls(rigid(rotation, -matvec(rotation, centres)), focal, CENTRE - focal[:, None] * plane[:, 0])
 
     @classmethod
     def join(cls, batches: Sequence["Crops"]) -> "Crops":

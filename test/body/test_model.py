@@ -7,14 +7,14 @@ import pytest
 from hmr_ros import HmrError
 from hmr_ros.body import limits
 from hmr_ros.body.files import load_body
-from hmr_ros.body.fitting import Linearised, places_in, residuals
+from hmr_ros.body.fitting import Linearised, normalised_coordinates, residuals
 from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import STEP, Pose
 from hmr_ros.body.prior import pose_mixture, prior_cost
 from hmr_ros.body.skeleton import JOINT
 from hmr_ros.data.assets import OPEN_BODY
-from hmr_ros.data.sightings import Sightings
+from hmr_ros.data.measurements import Measurements
 from support import scenes, smpl
 
 POSES = Pose.at_rest().plus(np.random.default_rng(0).normal(0, 0.5, (3, STEP)))
@@ -84,10 +84,13 @@ def test_jacobians_agree_with_finite_differences(model, make):
 def test_the_jacobian_of_sightings_agrees_with_finite_differences(model):
     points, pose, rng = sampled_points(model), scenes.walker(0), np.random.default_rng(0)
     T = np.array([camera.T_camera_world for camera in scenes.RIG])
-    places = places_in(T, points.positions(model.posed(pose)), pose.position)[0]
-    sightings, step = Sightings(T, places, rng.normal(size=(*places.shape, 3))), rng.normal(0, 1e-6, STEP)
-    moved, _ = residuals(Linearised.at(points, pose.plus(step)), sightings)
-    assert np.allclose(moved, residuals(Linearised.at(points, pose), sightings)[1] @ step, atol=1e-9)
+    coordinates = normalised_coordinates(T, points.positions(model.posed(pose)), pose.position)[0]
+    measurements, step = (
+        Measurements(T, coordinates, rng.normal(size=(*coordinates.shape, 3))),
+        rng.normal(0, 1e-6, STEP),
+    )
+    moved, _ = residuals(Linearised.at(points, pose.plus(step)), measurements)
+    assert np.allclose(moved, residuals(Linearised.at(points, pose), measurements)[1] @ step, atol=1e-9)
 
 
 def test_the_priors_push_a_backward_knee_forward():

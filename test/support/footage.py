@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hmr_ros.body.landmarks import MIRRORED
-from hmr_ros.calibration.watching import Footage, Seen
+from hmr_ros.calibration.collecting import Footage, PersonInView
 from hmr_ros.geometry.rotations import exp
 from hmr_ros.geometry.transforms import apply, rigid
 from support import scenes
@@ -34,5 +34,5 @@ def footage(believed=RIG, true=RIG, late=(), move=roaming, samples=50):
             plane = local[:, :2] / local[:, 2:] * camera.lens.matrix[0, 0] / lens_of.lens.matrix[0, 0]
             plane = plane[MIRRORED[:21]] if index == 2 and 1 < stamp < 2 else plane
             own = pose.transformed(camera.T_camera_world).plus(np.r_[0, 0, 0.3, rng.normal(0, 0.1, 66), np.zeros(10)])
-            people[-1].append([Seen(plane, np.full(21, 0.8), own)])
+            people[-1].append([PersonInView(plane, np.full(21, 0.8), own)])
     return Footage(list(believed), np.tile(stamps, (len(true), 1)), people, {}, 1 / 30)

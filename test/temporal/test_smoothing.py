@@ -103,8 +103,8 @@ def test_lag_delays_each_frame_and_steadies_it(model, filmed):
 
 def test_frames_that_waited_through_a_silence_are_never_given_out(model, results):
     smoothing, frames = Smoothing(model, TemporalWeights.load(), 2), results["off"]
-    given = [smoothing.step(frame) for frame in frames[:4] + frames[60:64]]
-    assert [frame.stamp for frame in given if frame] == [frames[index].stamp for index in (0, 1, 60, 61)]
+    priors = [smoothing.step(frame) for frame in frames[:4] + frames[60:64]]
+    assert [frame.stamp for frame in priors if frame] == [frames[index].stamp for index in (0, 1, 60, 61)]
 
 
 def test_looking_ahead_gives_a_person_one_shape(results):
@@ -126,10 +126,12 @@ def test_a_short_gap_is_bridged_and_a_long_one_ends_the_track(mode):
 
 def test_hips_that_are_cut_off_stay_where_they_were_regressed(model, results):
     (body,) = results["off"][10].bodies
-    seen, fitted = body.evidence.sightings, Linearised.at(sampled_points(model), model.pose_of(body))
-    whitening, places = seen.whitening.copy(), seen.places.copy()
-    whitening[:, HIPS], places[:, HIPS] = 0, 9
-    errors, jacobian = residuals(fitted, with_torso_targets(fitted, replace(seen, whitening=whitening, places=places)))
+    seen, fitted = body.evidence.measurements, Linearised.at(sampled_points(model), model.pose_of(body))
+    whitening, coordinates = seen.whitening.copy(), seen.coordinates.copy()
+    whitening[:, HIPS], coordinates[:, HIPS] = 0, 9
+    errors, jacobian = residuals(
+        fitted, with_torso_targets(fitted, replace(seen, whitening=whitening, coordinates=coordinates))
+    )
     assert np.allclose(errors[:, HIPS], 0)
     assert np.abs(jacobian[:, HIPS]).max((2, 3)).min() > 10
     assert with_torso_targets(fitted, seen) is seen

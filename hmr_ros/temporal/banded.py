@@ -16,23 +16,23 @@ import numpy as np
 
 from hmr_ros.geometry import Array
 
-Tie = tuple[Array, Array, Array]  # Factors, a residual and a metric: the cost |residual + factors . steps|^2 / 2.
+Factor = tuple[Array, Array, Array]  # Factors, a residual and a metric: the cost |residual + factors . steps|^2 / 2.
 
 
-class Chain:
+class BandedSolver:
     def __init__(self, size: int, columns: int, memory: int) -> None:
         """`memory` is how many frames before the newest two can still be read out."""
         self._size = size
         self._hessian, self._gradient = np.zeros((0, 0)), np.zeros((0, columns))  # Over the newest two frames.
         self._closed: deque[Array] = deque(maxlen=memory)  # Each frame's step from the next two's, then its own.
 
-    def extend(self, own_hessian: Array, own_gradient: Array, ties: Sequence[Tie]) -> None:
+    def extend(self, own_hessian: Array, own_gradient: Array, smoothness: Sequence[Factor]) -> None:
         """Add a frame with its own cost, and costs over as many of the newest frames as they have factors."""
         size, count = self._size, len(self._gradient) // self._size + 1
         hessian, gradient = np.zeros((count * size,) * 2), np.concatenate([self._gradient, own_gradient])
         hessian[:-size, :-size], hessian[-size:, -size:] = self._hessian, own_hessian
         blocks = hessian.reshape(count, size, count, size)
-        for factors, residual, metric in ties:
+        for factors, residual, metric in smoothness:
             span = len(factors)
             blocks[-span:, :, -span:] += np.outer(factors, factors)[:, None, :, None] * metric[:, None]
             gradient[-span * size :, 0] += np.outer(factors, metric @ residual).ravel()

@@ -1,11 +1,11 @@
 import numpy as np
 
-from hmr_ros.temporal.chain import Chain
+from hmr_ros.temporal.banded import BandedSolver
 
 
 def test_the_chain_solves_the_whole_banded_problem():
     rng, size, frames, factors = np.random.default_rng(0), 3, 9, np.array([1, -2, 1])
-    chain, rows, targets = Chain(size, 2, frames), [], []
+    chain, rows, targets = BandedSolver(size, 2, frames), [], []
     for frame in range(frames):
         jacobian, residuals, now = rng.normal(size=(5, size)), rng.normal(size=5), rng.normal(size=size)
         shared = rng.normal(size=5)  # How the residuals change with a parameter that is set last, to 0.7.

@@ -17,7 +17,7 @@ from hmr_ros.geometry.rotations import unit
 from hmr_ros.inference.jobs import each
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.pipeline.fusion import Fusion
-from hmr_ros.rig.sightlines import Guess, Sightlines
+from hmr_ros.rig.sightlines import RigEstimate, Sightlines
 from hmr_ros.tracking.matching import Sighted, group
 
 POINTS = POINT["right_heel"] + 1
@@ -34,7 +34,7 @@ Views = Sequence[View | KeypointView]
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class PersonInView:
     """One person in one camera."""
 
     plane: Array  # (21, 2): x / z and y / z.
@@ -50,12 +50,12 @@ class Seen:
 class Footage:
     cameras: list[Camera]
     stamps: Array  # (V, N)
-    people: list[list[list[Seen]]]  # By camera and sample.
+    people: list[list[list[PersonInView]]]  # By camera and sample.
     pictures: dict[int, tuple[int, View]]  # For each camera, one sample that shows someone, and its view.
     frame_s: float
 
-    def lines(self, chosen: Sequence[Sequence[Seen | None]]) -> Sightlines:
-        nobody = Seen(np.zeros((POINTS, 2)), np.zeros(POINTS))
+    def lines(self, chosen: Sequence[Sequence[PersonInView | None]]) -> Sightlines:
+        nobody = PersonInView(np.zeros((POINTS, 2)), np.zeros(POINTS))
         plane, weights = (
             np.array([[getattr(s or nobody, n) for s in own] for own in chosen]) for n in ("plane", "weights")
         )
@@ -65,10 +65,10 @@ class Footage:
         weights[:, 1:][moves > JUMP * sizes[:, 1:]] = 0
         return Sightlines(self.stamps, plane, weights)
 
-    def largest(self) -> list[list[Seen | None]]:
+    def largest(self) -> list[list[PersonInView | None]]:
         return [[max(people, key=lambda seen: seen.size, default=None) for people in own] for own in self.people]
 
-    def agreed(self, guess: Guess) -> list[list[Seen | None]]:
+    def agreed(self, guess: RigEstimate) -> list[list[PersonInView | None]]:
         """The person on whom most cameras agree by this rig, and in each other camera the nearest to them."""
         chosen, last = self.largest(), None
         for sample in range(self.stamps.shape[1]):
@@ -91,31 +91,31 @@ class Footage:
         return chosen
 
 
-def _from_body(fusion: Fusion, body: Body, camera: Camera) -> Seen:
+def _from_body(fusion: Fusion, body: Body, camera: Camera) -> PersonInView:
     assert body.evidence
-    seen = body.evidence.sightings
-    rays = np.c_[seen.places[0, :POINTS, :2], np.ones(POINTS)] @ seen.T_view_world[0, :3, :3]
-    firmness = np.sqrt(np.abs(np.linalg.det(seen.whitening[0, :POINTS, :2, :2]))) / np.linalg.norm(body.joints[0])
-    weights = camera.at_origin.sees(rays) / (1 + (SURE_M * firmness + 1e-9) ** -2)
-    return Seen(
+    seen = body.evidence.measurements
+    rays = np.c_[seen.coordinates[0, :POINTS, :2], np.ones(POINTS)] @ seen.T_view_world[0, :3, :3]
+    inverse_sigma = np.sqrt(np.abs(np.linalg.det(seen.whitening[0, :POINTS, :2, :2]))) / np.linalg.norm(body.joints[0])
+    weights = camera.at_origin.sees(rays) / (1 + (SURE_M * inverse_sigma + 1e-9) ** -2)
+    return PersonInView(
         rays[:, :2] / np.maximum(rays[:, 2:], 1e-3), weights * (weights > LEAST_WEIGHT), fusion.model.pose_of(body)
     )
 
 
-def _from_keypoints(view: KeypointView) -> list[Seen]:
+def _from_keypoints(view: KeypointView) -> list[PersonInView]:
     rays = [view.camera.lens.rays(person[:, :2]) for person in view.people]
     scores = view.people[..., 2].clip(0, 1) * (view.people[..., 2] > 0.3)
-    return [Seen(own[:, :2] / own[:, 2:], weights) for own, weights in zip(rays, scores, strict=True)]
+    return [PersonInView(own[:, :2] / own[:, 2:], weights) for own, weights in zip(rays, scores, strict=True)]
 
 
-class _Watcher:
+class _Collector:
     """Of one camera."""
 
     def __init__(self, settings: Settings) -> None:
         self._fusion, self._empty = Fusion(replace(settings, no_calibration=True, thorough=True)), 0
         self.camera: Camera | None = None
 
-    def __call__(self, view: View | KeypointView | None) -> list[Seen]:
+    def __call__(self, view: View | KeypointView | None) -> list[PersonInView]:
         if view is None:
             return []
         self.camera = self.camera or view.camera
@@ -142,14 +142,14 @@ def _samples(frames: Iterable[Views], period: float) -> Iterator[dict[str, View 
             newest, due = {}, now + 0.9 * period
 
 
-def watch(frames: Iterable[Views], names: list[str], count: int, frame_s: float, settings: Settings) -> Footage:
+def collect(frames: Iterable[Views], names: list[str], count: int, frame_s: float, settings: Settings) -> Footage:
     """Samples about `count` frames, from the first that shows a person to two cameras until there are enough."""
-    watchers, stamps, people = [_Watcher(settings) for _ in names], list[list[float]](), []
+    collectors, stamps, people = [_Collector(settings) for _ in names], list[list[float]](), []
     pictures: dict[int, tuple[int, View]] = {}
     with one_blas_thread():
         for sample in _samples(frames, min(1 / RATE_HZ, count * frame_s / SHORT_SAMPLES or np.inf)):
             views, now = [sample.get(name) for name in names], max(view.stamp for view in sample.values())
-            found = each(_Watcher.__call__, watchers, views)
+            found = each(_Collector.__call__, collectors, views)
             if sum(map(bool, found)) < 2 and not stamps:
                 continue
             for index, view in enumerate(views):
@@ -159,7 +159,7 @@ def watch(frames: Iterable[Views], names: list[str], count: int, frame_s: float,
             people.append(found)
             if len(stamps) == MOST_SAMPLES:
                 break
-    cameras = [watcher.camera for watcher in watchers if watcher.camera]
+    cameras = [collector.camera for collector in collectors if collector.camera]
     if len(cameras) < len(names) or sum(sum(map(bool, found)) > 1 for found in people) < FEWEST_SAMPLES:
         raise HmrError("Too few frames show a person to two cameras. Record someone moving in view of all for 30 s.")
     return Footage(cameras, np.array(stamps).T, [list(own) for own in zip(*people, strict=True)], pictures, frame_s)
