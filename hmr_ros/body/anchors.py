@@ -13,7 +13,7 @@ from hmr_ros.body.attachment import attach, vertex_areas
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.points import Points
 from hmr_ros.body.skeleton import JOINT
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Bool, Float
 from hmr_ros.geometry.rotations import look_along
 
 HIP_HEIGHT = 0.426  # From the knee to the shoulder.
@@ -47,19 +47,21 @@ class Anchor:
 
 @dataclass(frozen=True, eq=False)
 class Bone:
-    start: Array
+    start: Float[Array, " 3"]
     length: float
-    axes: Array  # Rows: at 90 degrees, at 0 degrees, along.
-    skin: Array  # (V,) bool
+    axes: Float[Array, "3 3"]  # Rows: at 90 degrees, at 0 degrees, along.
+    skin: Bool[Array, " vertices"]
 
-    def section(self, vertices: Array, fraction: float) -> tuple[Array, Array]:
-        """The middle and half-widths (2,) of the skin, across the bone."""
+    def section(
+        self, vertices: Float[Array, "vertices 3"], fraction: float
+    ) -> tuple[Float[Array, " 2"], Float[Array, " 2"]]:
+        """The middle and half-widths of the skin, across the bone."""
         local = (vertices[self.skin] - self.start) @ self.axes.T
         away = np.abs(local[:, 2] - fraction * self.length)
         ring = local[away <= max(SLICE_M, np.sort(away)[15]), :2]
         return (ring.max(0) + ring.min(0)) / 2, np.ptp(ring, axis=0) / 2
 
-    def place(self, vertices: Array, anchor: Anchor) -> Array:
+    def place(self, vertices: Float[Array, "vertices 3"], anchor: Anchor) -> Float[Array, " 3"]:
         middle, radii = self.section(vertices, anchor.fraction)
         angle = np.radians(anchor.degrees)
         across = middle + anchor.reach * radii * np.array([np.sin(angle), np.cos(angle)])

@@ -2,21 +2,23 @@
 
 import numpy as np
 
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Float, Int
 
 NEAREST_SPREAD_M = 0.012
 NEIGHBOURHOOD = 2.5  # In spreads.
 MOST_LEVERAGE = 1.6  # Past this the skin is all to one side, and the neighbourhood must grow.
 
 
-def vertex_areas(vertices: Array, faces: Array) -> Array:
+def vertex_areas(vertices: Float[Array, "vertices 3"], faces: Int[Array, "faces 3"]) -> Float[Array, " vertices"]:
     a, b, c = vertices[faces.T]
     areas = np.linalg.norm(np.cross(b - a, c - a), axis=-1) / 6
     return np.bincount(faces.ravel(), np.repeat(areas, 3), len(vertices))
 
 
-def attach(point: Array, vertices: Array, areas: Array) -> Array:
-    """Weights (V,) that sum to 1 and blend the vertices near `point` into it.
+def attach(
+    point: Float[Array, " 3"], vertices: Float[Array, "vertices 3"], areas: Float[Array, " vertices"]
+) -> Float[Array, " vertices"]:
+    """Weights that sum to 1 and blend the vertices near `point` into it.
 
     This is moving least squares. Vertices count by their area, so the result does not depend on
     how the skin is meshed; one of area 0 is left out.

@@ -1,4 +1,4 @@
-"""Fits a body to sightings by damped Gauss-Newton steps."""
+"""Fits a body to measurements of its points by damped Gauss-Newton steps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from hmr_ros.body.points import Points
 from hmr_ros.body.pose import ANGLES, ROOT, SHIFT, STEP, TURN, Pose
 from hmr_ros.body.prior import ANYBODY, ShapePrior, prior_cost
 from hmr_ros.data.measurements import Measurements
-from hmr_ros.geometry import Array, transforms
+from hmr_ros.geometry import Array, Float, transforms
 from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
 from hmr_ros.geometry.rotations import exp, transposed
 from hmr_ros.geometry.transforms import matvec, rigid
@@ -25,11 +25,11 @@ DAMPING = np.diag(np.r_[np.full(3, STRIDE_M**-2), np.full(ANGLES.stop - 3, STRID
 
 @dataclass(frozen=True, eq=False)
 class Linearised:
-    """The Jacobian is worked out only when it is asked for."""
+    """Some points of a posed body. Their Jacobian is worked out only when it is asked for."""
 
     posed: Posed
     which: Points
-    by_part: Array
+    by_part: Float[Array, "*batch 24 points 3"]
 
     @classmethod
     def at(cls, points: Points, pose: Pose) -> "Linearised":
@@ -37,13 +37,11 @@ class Linearised:
         return cls(posed, points, points.by_part(posed))
 
     @cached_property
-    def points(self) -> Array:
-        """(..., P, 3)"""
+    def points(self) -> Float[Array, "*batch points 3"]:
         return self.by_part.sum(-3)
 
     @cached_property
-    def jacobian(self) -> Array:
-        """(..., P, 3, 79)"""
+    def jacobian(self) -> Float[Array, "*batch points 3 79"]:
         return self.which.jacobian(self.posed, self.by_part)
 
     @property
@@ -51,8 +49,12 @@ class Linearised:
         return self.posed.pose
 
 
-def normalised_coordinates(T_view_world: Array, points: Array, pelvis: Array) -> tuple[Array, Array]:
-    """`Sightings.places` (..., V, P, 3) of these points, and the pelvis's depth (..., V, 1, 1)."""
+def normalised_coordinates(
+    T_view_world: Float[Array, "*batch views 4 4"],
+    points: Float[Array, "*batch points 3"],
+    pelvis: Float[Array, "*batch 3"],
+) -> tuple[Float[Array, "*batch views points 3"], Float[Array, "*batch views 1 1"]]:
+    """The `Measurements.coordinates` of these points in each view, and the depth of the pelvis there."""
     both = np.concatenate([points, pelvis[..., None, :]], -2)
     local = transforms.apply(T_view_world, both[..., None, :, :])
     depths = np.maximum(local[..., 2:], NEAREST_M)
@@ -60,14 +62,20 @@ def normalised_coordinates(T_view_world: Array, points: Array, pelvis: Array) ->
     return coordinates[..., :-1, :], depths[..., -1:, :]
 
 
-def keypoint_measurements(T_view_world: Array, plane: Array, inverse_sigma: Array) -> Measurements:
-    """From x / z and y / z (..., V, P, 2), and one over their sigma (..., V, P). Depth is unknown."""
+def keypoint_measurements(
+    T_view_world: Float[Array, "*batch views 4 4"],
+    plane: Float[Array, "*batch views points 2"],
+    inverse_sigma: Float[Array, "*batch views points"],
+) -> Measurements:
+    """Measurements of x / z and y / z that say nothing about depth."""
     coordinates = np.concatenate([plane, np.ones_like(plane[..., :1])], -1)
     return Measurements(T_view_world, coordinates, inverse_sigma[..., None, None] * np.diag([1, 1, 0]))
 
 
-def _errors(body: Linearised, measurements: Measurements) -> tuple[Array, Array]:
-    """Whitened errors (..., V, P, 3), and their slopes (..., V, P, 3, 6) in their own point and then in the pelvis."""
+def _errors(
+    body: Linearised, measurements: Measurements
+) -> tuple[Float[Array, "*batch views points 3"], Float[Array, "*batch views points 3 6"]]:
+    """Whitened errors, and their derivatives with respect to their own point and then to the pelvis."""
     count = measurements.coordinates.shape[-2]
     coordinates, depth = normalised_coordinates(
         measurements.T_view_world, body.points[..., :count, :], body.pose.position
@@ -79,7 +87,9 @@ def _errors(body: Linearised, measurements: Measurements) -> tuple[Array, Array]
     return matvec(measurements.whitening, coordinates - measurements.coordinates), measurements.whitening @ slopes
 
 
-def _chained(body: Linearised, slopes: Array, calibrated: bool) -> Array:
+def _chained(
+    body: Linearised, slopes: Float[Array, "*batch views points 3 6"], calibrated: bool
+) -> Float[Array, "*batch views points 3 size"]:
     jacobian = slopes[..., :3] @ body.jacobian[..., None, : slopes.shape[-3], :, :]
     jacobian[..., SHIFT] += slopes[..., 3:]
     if calibrated:
@@ -88,10 +98,12 @@ def _chained(body: Linearised, slopes: Array, calibrated: bool) -> Array:
     return np.concatenate([jacobian, own.reshape(*jacobian.shape[:-1], -1)], -1)
 
 
-def residuals(body: Linearised, measurements: Measurements) -> tuple[Array, Array]:
-    """Whitened errors (..., V, P, 3) and their Jacobian (..., V, P, 3, N).
+def residuals(
+    body: Linearised, measurements: Measurements
+) -> tuple[Float[Array, "*batch views points 3"], Float[Array, "*batch views points 3 size"]]:
+    """Whitened errors and their Jacobian.
 
-    N is 79, and without calibration 6 more for each view after the first: a step of the root
+    The size is 79, and without calibration 6 more for each view after the first: a step of the root
     that holds in that view alone.
     """
     errors, slopes = _errors(body, measurements)
@@ -99,7 +111,7 @@ def residuals(body: Linearised, measurements: Measurements) -> tuple[Array, Arra
 
 
 def measurement_cost(body: Linearised, measurements: Measurements, robust: float | None = None) -> Quadratic:
-    """`robust` is the error, in sigmas, past which a sighting counts for less and less."""
+    """`robust` is the error, in sigmas, past which a measurement counts for less and less."""
     errors, slopes = _errors(body, measurements)
     if robust is not None:
         weights = geman_mcclure((errors * errors).sum(-1, keepdims=True), robust)
@@ -133,7 +145,7 @@ def damped(cost: Quadratic, prior: Quadratic) -> Quadratic:
 
 
 def stepped(pose: Pose, measurements: Measurements, problem: Quadratic) -> tuple[Pose, Measurements]:
-    """The body after one step, and the sightings with any unknown views' poses after theirs."""
+    """The body after one step, and the measurements with any unknown views' poses after theirs."""
     step = problem.minimum()
     step /= np.maximum(np.abs(step[..., TURN.start : ANGLES.stop]).max(-1, keepdims=True) / LONGEST_TURN, 1)
     pose = pose.plus(step[..., :STEP])

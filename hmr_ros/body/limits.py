@@ -3,7 +3,7 @@
 import numpy as np
 
 from hmr_ros.body.skeleton import JOINT_NAMES, MIRRORED, MOVING
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Float
 
 MIRROR = np.array([1, -1, -1])  # What a mirror between left and right does to a rotation vector.
 
@@ -25,7 +25,7 @@ RANGES = {
 }
 
 
-def _bounds(name: str) -> Array:
+def _bounds(name: str) -> Float[Array, "2 3"]:
     bounds = np.array(RANGES[name.split("_")[-1]]).T
     return np.sort(bounds * MIRROR, 0) if name.startswith("right") else bounds
 
@@ -33,7 +33,7 @@ def _bounds(name: str) -> Array:
 LOWER, UPPER = np.hstack([_bounds(name) for name in JOINT_NAMES[1 : MOVING + 1]])
 
 
-def mirrored(angles: Array) -> Array:
-    """The same pose (..., 63) with left and right exchanged."""
+def mirrored(angles: Float[Array, "*batch 63"]) -> Float[Array, "*batch 63"]:
+    """The same pose with left and right exchanged."""
     vectors = angles.reshape(*angles.shape[:-1], MOVING, 3)
     return (vectors[..., MIRRORED[1 : MOVING + 1] - 1, :] * MIRROR).reshape(angles.shape)

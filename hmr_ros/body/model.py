@@ -9,7 +9,7 @@ import numpy as np
 from hmr_ros.body.pose import Pose
 from hmr_ros.body.skeleton import JOINTS, MOVES, MOVING, PARENTS
 from hmr_ros.data.bodies import Body
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Float, Int
 from hmr_ros.geometry.rotations import exp, log
 from hmr_ros.geometry.transforms import matvec
 
@@ -22,35 +22,35 @@ class Posed:
     """A skeleton in a pose."""
 
     pose: Pose
-    local: Array  # (..., 24, 3, 3): each part's rotation against its parent.
-    rotations: Array  # (..., 24, 3, 3): R_world_part.
-    joints: Array  # (..., 24, 3)
+    local: Float[Array, "*batch 24 3 3"]  # Each part's rotation against its parent.
+    rotations: Float[Array, "*batch 24 3 3"]  # R_world_part.
+    joints: Float[Array, "*batch 24 3"]
 
     @property
-    def bends(self) -> Array:
-        """(..., 207): what SMPL's pose blend shapes are linear in."""
+    def bends(self) -> Float[Array, "*batch 207"]:
+        """What SMPL's pose blend shapes are linear in."""
         return (self.local[..., 1:, :, :] - np.eye(3)).reshape(*self.local.shape[:-3], -1)
 
 
 @dataclass(frozen=True, eq=False)
 class BodyModel:
     name: str
-    shapes: Array  # (V, 3, 11): the template, then each beta's direction.
-    bend_shapes: Array | None  # (V, 3, 207), or None where the model has no pose blend shapes.
-    weights: Array  # (V, 24)
-    faces: Array  # (F, 3)
-    joint_shapes: Array  # (24, 3, 11): as `shapes`, for the joints.
+    shapes: Float[Array, "vertices 3 11"]  # The template, then each beta's direction.
+    bend_shapes: Float[Array, "vertices 3 207"] | None  # None where the model has no pose blend shapes.
+    weights: Float[Array, "vertices 24"]
+    faces: Int[Array, "faces 3"]
+    joint_shapes: Float[Array, "24 3 11"]  # As `shapes`, for the joints.
 
     @property
-    def template(self) -> Array:
+    def template(self) -> Float[Array, "vertices 3"]:
         return self.shapes[..., 0]
 
     @cached_property
-    def bone_shapes(self) -> Array:
-        """(24, 3, 11): from each joint's parent to it; zero for the pelvis."""
+    def bone_shapes(self) -> Float[Array, "24 3 11"]:
+        """The offset from each joint's parent to it; zero for the pelvis."""
         return self.joint_shapes - self.joint_shapes[PARENTS.clip(0)]
 
-    def rest_joints(self, betas: Array) -> Array:
+    def rest_joints(self, betas: Float[Array, "*batch 10"]) -> Float[Array, "*batch 24 3"]:
         return shaped(self.joint_shapes, betas)
 
     def posed(self, pose: Pose) -> Posed:
@@ -66,22 +66,24 @@ class BodyModel:
         bones = matvec(rotations[..., PARENTS, :, :], shaped(self.bone_shapes, pose.betas))
         return Posed(pose, local, rotations, pose.position[..., None, :] + MOVES.T @ bones)
 
-    def vertices(self, pose: Pose) -> Array:
-        """The mesh (..., V, 3) in the world."""
+    def vertices(self, pose: Pose) -> Float[Array, "*batch vertices 3"]:
+        """The mesh in the world."""
         posed = self.posed(pose)
         rest = shaped(self.shapes, pose.betas)
         if self.bend_shapes is not None:
             rest = rest + np.tensordot(posed.bends.astype(np.float32), self.bend_shapes, (-1, -1))
         return skin(rest, self.weights, posed, self.rest_joints(pose.betas))
 
-    def subset(self, vertices: Array, faces: Array) -> "BodyModel":
+    def subset(self, vertices: Int[Array, " kept"], faces: Int[Array, "faces 3"]) -> "BodyModel":
         """The same body with only these vertices, and faces that index them."""
         bends = None if self.bend_shapes is None else self.bend_shapes[vertices]
         return replace(
             self, shapes=self.shapes[vertices], bend_shapes=bends, weights=self.weights[vertices], faces=faces
         )
 
-    def to_smpl(self, pose: Pose) -> tuple[Array, Array, Array]:
+    def to_smpl(
+        self, pose: Pose
+    ) -> tuple[Float[Array, "*batch 3"], Float[Array, "*batch 69"], Float[Array, "*batch 3"]]:
         """SMPL's `global_orient`, `body_pose` and `transl`."""
         hands = np.zeros((*pose.angles.shape[:-1], 3 * (JOINTS - 1 - MOVING)))
         transl = pose.position - shaped(self.joint_shapes[0], pose.betas)
@@ -90,18 +92,29 @@ class BodyModel:
     def pose_of(self, body: Body) -> Pose:
         return self.from_smpl(body.global_orient, body.body_pose, body.betas, body.transl)
 
-    def from_smpl(self, global_orient: Array, body_pose: Array, betas: Array, transl: Array) -> Pose:
+    def from_smpl(
+        self,
+        global_orient: Float[Array, "*batch 3"],
+        body_pose: Float[Array, "*batch 69"],
+        betas: Float[Array, "*batch 10"],
+        transl: Float[Array, "*batch 3"],
+    ) -> Pose:
         position = transl + shaped(self.joint_shapes[0], betas)
         return Pose(position, exp(global_orient), body_pose[..., : 3 * MOVING], betas)
 
 
-def shaped(shapes: Array, betas: Array) -> Array:
-    """Evaluate shapes (*S, 11) at betas (..., 10), giving (..., *S)."""
+def shaped(shapes: Float[Array, "*shape 11"], betas: Float[Array, "*batch 10"]) -> Float[Array, "*batch *shape"]:
+    """Evaluates a template and its ten shape directions at these betas."""
     blend = np.concatenate([np.ones((*betas.shape[:-1], 1)), betas], -1).astype(shapes.dtype)
     return (blend @ shapes.reshape(-1, shapes.shape[-1]).T).reshape(*betas.shape[:-1], *shapes.shape[:-1])
 
 
-def skin(rest: Array, weights: Array, posed: Posed, rest_joints: Array) -> Array:
+def skin(
+    rest: Float[Array, "*batch vertices 3"],
+    weights: Float[Array, "vertices 24"],
+    posed: Posed,
+    rest_joints: Float[Array, "*batch 24 3"],
+) -> Float[Array, "*batch vertices 3"]:
     shifts = posed.joints - matvec(posed.rotations, rest_joints)
     parts = np.concatenate([posed.rotations, shifts[..., None]], -1).astype(weights.dtype)
     blended = (weights @ parts.reshape(*parts.shape[:-2], 12)).reshape(*rest.shape, 4)

@@ -12,7 +12,7 @@ import numpy as np
 from hmr_ros.body.model import BodyModel, Posed, shaped
 from hmr_ros.body.pose import ANGLES, SHAPE, SHIFT, STEP, TURN
 from hmr_ros.body.skeleton import BETAS, JOINTS, MOVES, MOVING, PARENTS
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Float, Int
 from hmr_ros.geometry.rotations import left_jacobian, skew, transposed
 
 TURNING = MOVING + 1
@@ -21,16 +21,16 @@ TURNING = MOVING + 1
 @dataclass(frozen=True, eq=False)
 class Points:
     model: BodyModel
-    shares: Array  # (P, 24): how much of each point each part carries.
-    offsets: Array  # (24, P, 3, 11): that share's place from the part's joint, by shape.
-    bend_offsets: Array | None  # (24, P, 3, 207)
+    shares: Float[Array, "points 24"]  # How much of each point each part carries.
+    offsets: Float[Array, "24 points 3 11"]  # That share's place from the part's joint, by shape.
+    bend_offsets: Float[Array, "24 points 3 207"] | None
 
     @classmethod
-    def blending(cls, model: BodyModel, regressor: Array) -> "Points":
+    def blending(cls, model: BodyModel, regressor: Float[Array, "points vertices"]) -> "Points":
         """The points `regressor @ vertices`."""
         shares = regressor @ model.weights.astype(float)
 
-        def by_part(per_vertex: Array) -> Array:
+        def by_part(per_vertex: Float[Array, "vertices 3 columns"]) -> Float[Array, "24 points 3 columns"]:
             used = [np.flatnonzero(row) for row in regressor]
             blends = [
                 np.tensordot(row[near] * model.weights[near].T, per_vertex[near], 1)
@@ -61,8 +61,8 @@ class Points:
         return Points(self.model, self.shares[index], np.ascontiguousarray(self.offsets[:, index]), bends)
 
     @cached_property
-    def parts(self) -> Array:
-        """(P,): the part that carries most of each point."""
+    def parts(self) -> Int[Array, " points"]:
+        """The part that carries most of each point."""
         return self.shares.argmax(1)
 
     @cached_property
@@ -74,23 +74,22 @@ class Points:
         """(P * 10, 72), to be multiplied by the parts' stacked rotations."""
         return self.offsets[..., 1:].transpose(1, 3, 0, 2).reshape(-1, 3 * JOINTS)
 
-    def by_part(self, posed: Posed) -> Array:
-        """(..., 24, P, 3): each part's term of each point."""
+    def by_part(self, posed: Posed) -> Float[Array, "*batch 24 points 3"]:
+        """Each part's term of each point."""
         local = shaped(self.offsets, posed.pose.betas)
         if self.bend_offsets is not None:
             local = local + np.tensordot(posed.bends.astype(np.float32), self.bend_offsets, (-1, -1))
         return local @ transposed(posed.rotations) + self.shares.T[..., None] * posed.joints[..., None, :]
 
-    def positions(self, posed: Posed) -> Array:
-        """(..., P, 3)"""
+    def positions(self, posed: Posed) -> Float[Array, "*batch points 3"]:
         return self.by_part(posed).sum(-3)
 
-    def linearised(self, posed: Posed) -> tuple[Array, Array]:
+    def linearised(self, posed: Posed) -> tuple[Float[Array, "*batch points 3"], Float[Array, "*batch points 3 79"]]:
         by_part = self.by_part(posed)
         return by_part.sum(-3), self.jacobian(posed, by_part)
 
-    def jacobian(self, posed: Posed, by_part: Array) -> Array:
-        """(..., P, 3, 79), in a `Pose`'s step. Pose blend shapes count as constant."""
+    def jacobian(self, posed: Posed, by_part: Float[Array, "*batch 24 points 3"]) -> Float[Array, "*batch points 3 79"]:
+        """The derivative with respect to a `Pose`'s step. Pose blend shapes count as constant."""
         batch, count = posed.joints.shape[:-2], len(self)
         moved = MOVES[:TURNING] @ by_part.reshape(*batch, JOINTS, -1)
         moved = moved.reshape(*batch, TURNING, count, 3)

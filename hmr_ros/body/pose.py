@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hmr_ros.body.skeleton import BETAS, MOVING
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Float
 from hmr_ros.geometry.rotations import exp, log, transposed
 from hmr_ros.geometry.transforms import matvec
 
@@ -22,10 +22,10 @@ STEP = SHAPE.stop
 
 @dataclass(frozen=True, eq=False)
 class Pose:
-    position: Array  # (..., 3): the pelvis in the world.
-    rotation: Array  # (..., 3, 3): R_world_body.
-    angles: Array  # (..., 63): each moving joint's rotation vector.
-    betas: Array  # (..., 10)
+    position: Float[Array, "*batch 3"]  # The pelvis in the world.
+    rotation: Float[Array, "*batch 3 3"]  # R_world_body.
+    angles: Float[Array, "*batch 63"]  # Each moving joint's rotation vector.
+    betas: Float[Array, "*batch 10"]
 
     @classmethod
     def at_rest(cls) -> "Pose":
@@ -42,7 +42,7 @@ class Pose:
     def __getitem__(self, index: Any) -> "Pose":
         return Pose(*(part[index] for part in self.parts))
 
-    def plus(self, step: Array) -> "Pose":
+    def plus(self, step: Float[Array, "*batch 79"]) -> "Pose":
         return Pose(
             self.position + step[..., SHIFT],
             exp(step[..., TURN]) @ self.rotation,
@@ -50,14 +50,14 @@ class Pose:
             self.betas + step[..., SHAPE],
         )
 
-    def minus(self, other: "Pose") -> Array:
+    def minus(self, other: "Pose") -> Float[Array, "*batch 79"]:
         """The step that leads from `other` to this."""
         turn = log(self.rotation @ transposed(other.rotation))
         return np.concatenate(
             [self.position - other.position, turn, self.angles - other.angles, self.betas - other.betas], -1
         )
 
-    def transformed(self, T_new_world: Array) -> "Pose":
+    def transformed(self, T_new_world: Float[Array, "*batch 4 4"]) -> "Pose":
         turn = T_new_world[..., :3, :3]
         position = matvec(turn, self.position) + T_new_world[..., :3, 3]
         return Pose(position, turn @ self.rotation, self.angles, self.betas)

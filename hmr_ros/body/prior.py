@@ -1,5 +1,6 @@
 """What bodies are like before any camera has looked: the pose mixture, joint limits and shape."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,7 +10,7 @@ from hmr_ros.body import limits
 from hmr_ros.body.pose import ANGLES, SHAPE, STEP, Pose
 from hmr_ros.body.skeleton import BETAS
 from hmr_ros.data.assets import POSE_PRIOR
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Float
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.transforms import matvec
 
@@ -22,19 +23,21 @@ TEMPERATURE = 4  # Blends the mixture's components, so that a body does not jump
 class PoseMixture:
     """Gaussians over `Pose.angles`."""
 
-    means: Array  # (K, 63)
-    precisions: Array  # (K, 63, 63)
-    log_heights: Array  # (K,): each one's weight times its peak density.
+    means: Float[Array, "components 63"]
+    precisions: Float[Array, "components 63 63"]
+    log_heights: Float[Array, " components"]  # Each one's weight times its peak density.
 
-    def pulls(self, angles: Array) -> tuple[Array, Array]:
-        """Each component's gradient (..., K, 63) and log density (..., K)."""
+    def pulls(
+        self, angles: Float[Array, "*batch 63"]
+    ) -> tuple[Float[Array, "*batch components 63"], Float[Array, "*batch components"]]:
+        """Each component's gradient and log density."""
         away = angles.reshape(-1, angles.shape[-1]) - self.means[:, None]
         pulls = away @ self.precisions
         densities = self.log_heights - (away * pulls).sum(-1).T / 2
         batch = angles.shape[:-1]
         return pulls.swapaxes(0, 1).reshape(*batch, *self.means.shape), densities.reshape(*batch, -1)
 
-    def cost(self, angles: Array) -> Quadratic:
+    def cost(self, angles: Float[Array, "*batch 63"]) -> Quadratic:
         pulls, densities = self.pulls(angles)
         shares = np.exp((densities - densities.max(-1, keepdims=True)) / TEMPERATURE)
         shares /= shares.sum(-1, keepdims=True)
@@ -50,8 +53,17 @@ def pose_mixture() -> PoseMixture:
 
 @dataclass(frozen=True, eq=False)
 class ShapePrior:
-    mean: Array
-    precision: Array
+    """A Gaussian over the betas."""
+
+    mean: Float[Array, "*batch 10"]
+    precision: Float[Array, "*batch 10 10"]
+
+    @classmethod
+    def stack(cls, priors: Sequence["ShapePrior"]) -> "ShapePrior":
+        return cls(np.array([prior.mean for prior in priors]), np.array([prior.precision for prior in priors]))
+
+    def cost(self, betas: Float[Array, "*batch 10"]) -> Quadratic:
+        return Quadratic.pull(betas - self.mean, self.precision)
 
 
 ANYBODY = ShapePrior(np.zeros(BETAS), np.eye(BETAS))

@@ -11,7 +11,7 @@ import numpy as np
 
 from hmr_ros.body.model import Posed
 from hmr_ros.body.skeleton import JOINT
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Float
 from hmr_ros.geometry.rotations import exp, look_along, unit
 from hmr_ros.geometry.transforms import invert, rigid
 
@@ -26,24 +26,29 @@ LIMB_RADIUS_M, HEAD_RADIUS_M = 0.04, 0.1
 class Link:
     name: str
     parent: str  # Empty for the body's own link, which hangs from the world.
-    T_world_link: Array
+    T_world_link: Float[Array, "4 4"]
     joint: str = ""  # That of the URDF. By default the link's name.
-    axis: Array | None = None  # None for a fixed joint.
+    axis: Float[Array, " 3"] | None = None  # None for a fixed joint.
     angle: float = 0
 
 
-def _frame(up: Array, forward: Array) -> Array:
+def _frame(up: Float[Array, " 3"], forward: Float[Array, " 3"]) -> Float[Array, "3 3"]:
     right, back, z = look_along(up, forward)
     return np.stack([-back, right, z], 1)
 
 
-def _turn(axis: Array, start: Array, end: Array) -> float:
+def _turn(axis: Float[Array, " 3"], start: Float[Array, " 3"], end: Float[Array, " 3"]) -> float:
     """The angle about `axis` that brings `start` nearest to `end`."""
     return float(np.arctan2(axis @ np.cross(start, end), start @ end - (axis @ start) * (axis @ end)))
 
 
 def _ball(
-    parent: Link, names: list[str], joints: list[str], axes: list[Array], rotation: Array, place: Array
+    parent: Link,
+    names: list[str],
+    joints: list[str],
+    axes: list[Array],
+    rotation: Float[Array, "3 3"],
+    place: Float[Array, " 3"],
 ) -> list[Link]:
     """Three hinges at one place that together turn to `rotation`."""
     first, second, third = axes
@@ -95,7 +100,7 @@ def links(posed: Posed) -> list[Link]:
     return found
 
 
-def in_parents(chain: list[Link]) -> Array:
+def in_parents(chain: list[Link]) -> Float[Array, "links 4 4"]:
     """Each link's T_parent_link."""
     world = {"": np.eye(4)} | {link.name: link.T_world_link for link in chain}
     return invert(np.array([world[link.parent] for link in chain])) @ np.array([link.T_world_link for link in chain])

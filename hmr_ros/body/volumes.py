@@ -5,7 +5,7 @@ import numpy as np
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.skeleton import JOINT, JOINT_NAMES
 from hmr_ros.data.bodies import Body
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Float
 
 SIGMAS_95 = 2.8
 _LIMBS = {
@@ -32,8 +32,8 @@ HOLDER = np.array([next(i for i, parts in enumerate(CAPSULES.values()) if name i
 OUTERMOST = np.array([ends[1].endswith(("head", "hand", "foot")) for ends in CAPSULES])
 
 
-def capsules(mesh: BodyModel, body: Body) -> tuple[Array, Array]:
-    """Ends (C, 2, 3), and radii (C,) that hold the mesh and the joints' 95% ellipsoids."""
+def capsules(mesh: BodyModel, body: Body) -> tuple[Float[Array, "capsules 2 3"], Float[Array, " capsules"]]:
+    """The ends and radii of capsules that hold the mesh and the joints' 95% ellipsoids."""
     ends = body.joints[ENDS]
     ends[OUTERMOST, 1] += 0.8 * (ends[:, 1] - ends[:, 0])[OUTERMOST]  # These reach on past their last joint.
     holders = HOLDER[mesh.weights.argmax(1)]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from hmr_ros.data.measurements import Measurements
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Float
 
 
 @dataclass(frozen=True, eq=False)
@@ -11,7 +11,7 @@ class Evidence:
     """What fusion saw of a person, so that the temporal stage needs no images."""
 
     measurements: Measurements  # One view for each of the body's `cameras`.
-    stamps: Array  # (V,), seconds.
+    stamps: Float[Array, " views"]  # Seconds.
     feature: Array  # PaFF's fused feature.
 
 
@@ -20,14 +20,14 @@ class Body:
     """Metres in the world frame. The first four arrays are what `smplx.SMPL` takes."""
 
     id: str
-    global_orient: Array  # (3,)
-    body_pose: Array  # (69,)
-    betas: Array  # (10,)
-    transl: Array  # (3,)
-    joints: Array  # (24, 3): SMPL's.
-    keypoints: Array  # (17, 3): COCO's.
-    covariance: Array  # (24, 3, 3): of each joint.
-    velocities: Array  # (24, 3): of each joint. Zero in a track's first frame.
+    global_orient: Float[Array, " 3"]
+    body_pose: Float[Array, " 69"]
+    betas: Float[Array, " 10"]
+    transl: Float[Array, " 3"]
+    joints: Float[Array, "24 3"]  # SMPL's.
+    keypoints: Float[Array, "17 3"]  # COCO's.
+    covariance: Float[Array, "24 3 3"]  # Of each joint.
+    velocities: Float[Array, "24 3"]  # Of each joint. Zero in a track's first frame.
     confidence: float = 0  # From 0 to 1.
     cameras: tuple[str, ...] = ()  # Those that saw the person in this frame.
     evidence: Evidence | None = None

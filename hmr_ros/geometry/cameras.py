@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from hmr_ros.geometry import Array, transforms
+from hmr_ros.geometry import Array, Bool, Float, transforms
 from hmr_ros.geometry.rotations import unit
 
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
@@ -19,8 +19,8 @@ class Lens:
     """`size` is (width, height); `distortion` has OpenCV's order, and may leave out zeros."""
 
     size: tuple[int, int]
-    matrix: Array
-    distortion: Array
+    matrix: Float[Array, "3 3"]
+    distortion: Float[Array, " coefficients"]
     model: str = "plumb_bob"
 
     @classmethod
@@ -38,7 +38,7 @@ class Lens:
     def _k(self) -> list[float]:
         return [*map(float, self.distortion), *[0.0] * (8 - len(self.distortion))]
 
-    def _radial(self, r2: Array) -> Array:
+    def _radial(self, r2: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
         k = self._k
         if self.model == "equidistant":
             radius = np.maximum(np.sqrt(r2), 1e-9)
@@ -55,8 +55,8 @@ class Lens:
         folds = np.flatnonzero(np.diff(radii * self._radial(radii**2)) <= 0)
         return float(radii[folds[0] if len(folds) else -1] ** 2)
 
-    def project(self, points: Array) -> Array:
-        """Pixels (..., 2) of points in the optical frame; NaN where the lens cannot see them."""
+    def project(self, points: Float[Array, "*batch 3"]) -> Float[Array, "*batch 2"]:
+        """The pixels of points in the optical frame; NaN where the lens cannot see them."""
         depth = np.maximum(points[..., 2], 1e-9)
         plane = points[..., :2] / depth[..., None]
         r2 = np.einsum("...i,...i", plane, plane)
@@ -65,8 +65,8 @@ class Lens:
         bent = plane * (radial + plane @ (2 * tangential))[..., None] + r2[..., None] * tangential
         return bent * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
 
-    def rays(self, pixels: Array) -> Array:
-        """Unit directions (..., 3) in the optical frame."""
+    def rays(self, pixels: Float[Array, "*batch 2"]) -> Float[Array, "*batch 3"]:
+        """Unit directions in the optical frame."""
         flat = np.ascontiguousarray(pixels, float).reshape(-1, 1, 2)
         if self.model == "equidistant":
             plane = cv2.fisheye.undistortPoints(flat, self.matrix, np.array(self._k[:4]))
@@ -75,12 +75,12 @@ class Lens:
             plane = cv2.undistortPointsIter(flat, self.matrix, np.array(self._k), np.eye(3), np.eye(3), until)
         return unit(np.c_[plane[:, 0], np.ones(len(flat))]).reshape(*pixels.shape[:-1], 3)
 
-    def holds(self, pixels: Array) -> Array:
+    def holds(self, pixels: Float[Array, "*batch 2"]) -> Bool[Array, "*batch"]:
         """Which pixels lie in the image."""
         return ((pixels >= -0.5) & (pixels <= np.array(self.size) - 0.5)).all(-1)
 
     @cached_property
-    def surely_seen(self) -> Array:
+    def surely_seen(self) -> Float[Array, "2 2"]:
         """The least and the most x / z and y / z of a box that lies wholly in the image."""
         box = ((np.array([(0, 0), self.size]) - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]).astype(float)
         grid = np.dstack(np.meshgrid(*np.linspace(box[0], box[1], 9).T))
@@ -103,25 +103,25 @@ class Lens:
 class Camera:
     name: str
     lens: Lens
-    T_camera_world: Array
+    T_camera_world: Float[Array, "4 4"]
 
     @cached_property
-    def centre(self) -> Array:
+    def centre(self) -> Float[Array, " 3"]:
         return transforms.origin(self.T_camera_world)
 
     @cached_property
     def at_origin(self) -> "Camera":
         return replace(self, T_camera_world=np.eye(4))
 
-    def project(self, points: Array) -> Array:
-        """Pixels (N, 2) of world points (N, 3); NaN where the lens cannot see them."""
+    def project(self, points: Float[Array, "*batch points 3"]) -> Float[Array, "*batch points 2"]:
+        """The pixels of points in the world; NaN where the lens cannot see them."""
         return self.lens.project(transforms.apply(self.T_camera_world, points))
 
-    def rays(self, pixels: Array) -> Array:
+    def rays(self, pixels: Float[Array, "*batch 2"]) -> Float[Array, "*batch 3"]:
         """Unit directions in the world."""
         return self.lens.rays(pixels) @ self.T_camera_world[:3, :3]
 
-    def sees(self, points: Array) -> Array:
+    def sees(self, points: Float[Array, "*batch points 3"]) -> Bool[Array, "*batch points"]:
         local, (low, high) = transforms.apply(self.T_camera_world, points), self.lens.surely_seen
         if ((local[..., :2] > low * local[..., 2:]) & (local[..., :2] < high * local[..., 2:])).all():
             return np.ones(local.shape[:-1], bool)

@@ -8,7 +8,7 @@ from hmr_ros.body.landmarks import POINT
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import ANGLES, ROOT, SHIFT, TURN, Pose
 from hmr_ros.body.skeleton import JOINT, MOVES, MOVING
-from hmr_ros.geometry import Array, transforms
+from hmr_ros.geometry import Array, Float, transforms
 from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
 from hmr_ros.geometry.rotations import angle_between, log, transposed
 from hmr_ros.geometry.transforms import invert, rigid
@@ -28,13 +28,15 @@ ROOT_PRIOR_WEIGHT = 0.2  # The rounds look at the same images again.
 class Estimates:
     """The start network's outputs."""
 
-    R_crop_body: Array  # (..., V, 3, 3)
-    pelvis: Array  # (..., V, 2), pixels.
-    pixels_per_m: Array  # (..., V): the weak-perspective scale.
-    sigmas: Array  # (..., V, 3): of the orientation in radians, the pelvis in pixels, and the log of the scale.
-    angles: Array  # (..., 63)
+    R_crop_body: Float[Array, "*batch views 3 3"]
+    pelvis: Float[Array, "*batch views 2"]  # Pixels.
+    pixels_per_m: Float[Array, "*batch views"]  # The weak-perspective scale.
+    sigmas: Float[
+        Array, "*batch views 3"
+    ]  # Of the orientation in radians, the pelvis in pixels, and the log of the scale.
+    angles: Float[Array, "*batch 63"]
 
-    def reaches(self, crops: Crops) -> Array:
+    def reaches(self, crops: Crops) -> Float[Array, "*batch views 3"]:
         """From each camera to the pelvis of a body of `STATURE_M` (Equation 4)."""
         return crops.rays(self.pelvis[..., None, :])[..., 0, :] * (crops.focal / self.pixels_per_m)[..., None]
 
@@ -46,13 +48,13 @@ class Start:
     root_prior: Quadratic | None  # About `pose`.
 
 
-def stature_shapes(model: BodyModel) -> Array:
+def stature_shapes(model: BodyModel) -> Float[Array, " 11"]:
     """(11,): the stature as a function of the betas."""
     heights = model.shapes[:, 1]
     return (heights[heights[:, 0].argmax()] - heights[heights[:, 0].argmin()]).astype(float)
 
 
-def least_turn(pose: Pose, crops: Crops, estimates: Estimates) -> Array:
+def least_turn(pose: Pose, crops: Crops, estimates: Estimates) -> Float[Array, "*batch"]:
     """The smallest angle between the body's orientation and any view's estimate of it."""
     seen = transposed(crops.T_crop_world[..., :3, :3]) @ estimates.R_crop_body
     return angle_between(seen, pose.rotation[..., None, :, :]).min(-1)
@@ -71,7 +73,9 @@ def without_unseen_legs(prediction: Pose, estimates: Estimates, visible: Array) 
     return replace(prediction, angles=angles)
 
 
-def _root(crops: Crops, estimates: Estimates, views: slice) -> tuple[Array, Array, Array, Array]:
+def _root(
+    crops: Crops, estimates: Estimates, views: slice
+) -> tuple[Float[Array, "*batch 3"], Float[Array, "*batch 3 3"], Float[Array, "*batch 6 6"], Float[Array, "*batch"]]:
     """The aligner's and the solver's results: position, rotation, their precision, and scale."""
     reaches, T_crop_world = estimates.reaches(crops)[..., views, :], crops.T_crop_world[..., views, :, :]
     turn, pixels, scale = np.moveaxis(estimates.sigmas[..., views, :], -1, 0)
