@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.19)
 project(hmr_ros)
 
 find_package(ament_cmake REQUIRED)
@@ -29,6 +29,9 @@ endif()
 function(install_script name module)
   set(script "${CMAKE_CURRENT_BINARY_DIR}/scripts/${name}")
   file(WRITE "${script}" "#!/bin/sh\nexec \"${HMR_PYTHON}\" -m ${module} \"$@\"\n")
+  # With --symlink-install, the installed script is a link to this one.
+  file(CHMOD "${script}" PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
   install(PROGRAMS "${script}" DESTINATION lib/${PROJECT_NAME})
   install(PROGRAMS "${script}" DESTINATION bin)
 endfunction()

@@ -14,6 +14,7 @@ from footage import arrays_of, error_of
 
 from hmr_ros import Pipeline, Recording, Settings
 from hmr_ros.inference.downloads import cache_folder
+from hmr_ros.inference.sessions import network_seconds
 
 PEER = ("mediapipe==0.10.21", "aniposelib==0.8.0")
 FIRST_BODY = """
@@ -58,15 +59,18 @@ def in_memory(folder, cameras):
 def python(folder, cameras, **settings):
     """From decoded images: the rate of `run`, and the delay of `step`, both after the first frame."""
     frames, pipeline, delays = in_memory(folder, cameras), Pipeline(Settings(**settings)), []
+    outside = []
     for views in frames:
-        began = time.monotonic()
+        began, networks = time.monotonic(), network_seconds()
         pipeline.step(views)
         delays.append(time.monotonic() - began)
+        outside.append(delays[-1] - (network_seconds() - networks))
     results = Pipeline(Settings(**settings)).run(frames)
     first, began = next(results), time.monotonic()
     results = [first, *results]
     rate, (median, worst) = (len(frames) - 1) / (time.monotonic() - began), 1000 * np.percentile(delays[1:], [50, 99])
-    return {"frames/s": rate, "delay, ms": median, "99%": worst} | error_of(arrays_of(results), folder)
+    row = {"frames/s": rate, "delay, ms": median, "99%": worst, "outside the networks, ms": 1000 * np.mean(outside[1:])}
+    return row | error_of(arrays_of(results), folder)
 
 
 def peer(folder, cameras, out):

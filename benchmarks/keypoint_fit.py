@@ -15,11 +15,11 @@ import numpy as np
 
 from hmr_ros.cli.main import main
 from hmr_ros.paff.feedback import Priors, Round, Update
-from hmr_ros.paff.fusion import Fused, Paff
+from hmr_ros.paff.model import Fused, Paff
 from hmr_ros.paff.start import Start
 from hmr_ros.training.baselines import KeypointFit, landmark_offsets
 from hmr_ros.training.shards import Samples
-from hmr_ros.vision.encoder import Encoded
+from hmr_ros.vision.encoder import PEAK_SCORE, Encoded
 
 
 @cache
@@ -29,10 +29,12 @@ def fitter(paff: Paff) -> KeypointFit:
 
 
 def rounds(paff: Paff, start: Start, encoded: Encoded, priors: Priors, cold: bool) -> Iterator[Fused]:
-    pose, problem = fitter(paff)(start.pose, start.crops, encoded.landmarks, priors.shape)
+    landmarks = encoded.landmarks.copy()
+    landmarks[~priors.valid, :, PEAK_SCORE] = -np.inf
+    pose, problem = fitter(paff)(start.pose, start.crops, landmarks, priors.shape)
     now = Round.of(paff.points, Start(pose, start.crops, start.root_prior), priors)
     unused = now.measurements(0 * now.coordinates, np.zeros((*now.coordinates.shape, 3)))
-    yield Fused(Update(now.body, unused, problem, now), np.zeros(0))
+    yield Fused(Update(now.body, unused, problem, now), np.zeros((len(pose.position), 0)))
 
 
 if __name__ == "__main__":

@@ -74,6 +74,15 @@ def scaling(work):
     table("Rendered: cameras, people, size", rows())
 
 
+def thorough(work):
+    def rows():
+        for people in (1, 6):
+            folder = footage.rendered(work, 4, people, "720p", FRAMES)
+            yield people, interfaces.python(folder, Recording(folder).cameras, thorough=True)
+
+    table("`thorough` from Python: people", rows(), ["frames/s", "delay, ms", "outside the networks, ms", "error, mm"])
+
+
 def tools(work):
     from hmr_ros.training.scenes import Studio
 
@@ -133,7 +142,7 @@ def gpu(work):
     """Tracking feeds on its own crops, so the devices are compared on stills, where both start from the same."""
     folder = footage.demo(work, "1080p", 3 * FRAMES)
     cameras = Recording(folder).cameras
-    stills, settings = interfaces.in_memory(folder, cameras)[:50:10], Settings(stills=True, device="cpu")
+    stills, settings = interfaces.in_memory(folder, cameras)[:50:10], Settings(stills=True, thorough=True)
 
     def joints(device):
         return np.array([frame.bodies[0].joints for frame in Pipeline(replace(settings, device=device)).run(stills)])
@@ -150,7 +159,7 @@ def gpu(work):
 
 
 def main():
-    parts = {part.__name__: part for part in (demo, scaling, tools, length, adapt, edges, gpu)}
+    parts = {part.__name__: part for part in (demo, scaling, thorough, tools, length, adapt, edges, gpu)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--work", type=Path, default=cache_folder() / "benchmarks", help="For the recordings.")
@@ -158,7 +167,7 @@ def main():
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no part {', '.join(unknown)}")
     own_the_process()
-    for name in options.parts or ("demo", "scaling", "tools", "length", "adapt"):
+    for name in options.parts or ("demo", "scaling", "thorough", "tools", "length", "adapt"):
         parts[name](options.work)
 
 

@@ -16,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
 
+from hmr_ros.messages.reading import nanoseconds_of, to_frame
 from hmr_ros.msg import BodyArray
 from hmr_ros.nodes import messages
 from hmr_ros.nodes.session import node_process
@@ -54,8 +55,8 @@ def images_of(folder, cameras):
 
 def scored(heard, stamps, folder):
     """The error of the messages that answer these frames' stamps."""
-    answers = {messages.nanoseconds_of(message.header.stamp): message for _, message in heard}
-    frames = [messages.to_frame(answers.get(stamp, BodyArray())) for stamp in stamps]
+    answers = {nanoseconds_of(message.header.stamp): message for _, message in heard}
+    frames = [to_frame(answers.get(stamp, BodyArray())) for stamp in stamps]
     asked = [number for number, stamp in enumerate(stamps) if stamp in answers]
     arrays = arrays_of(frames)
     return error_of(arrays | {"asked": [n for n in asked if n <= arrays["frame"].max(initial=0)]}, folder)
@@ -82,7 +83,7 @@ class Drivers:
     def wait_for(self, stamp, patience=PATIENCE_S):
         with self._answered:
             return self._answered.wait_for(
-                lambda: self.heard and messages.nanoseconds_of(self.heard[-1][1].header.stamp) >= stamp, patience
+                lambda: self.heard and nanoseconds_of(self.heard[-1][1].header.stamp) >= stamp, patience
             )
 
 
@@ -112,7 +113,7 @@ def through_nodes(folder, cameras, markers=False):
         delays = [
             now - stamp / 1e9
             for now, m in drivers.heard
-            if (stamp := messages.nanoseconds_of(m.header.stamp)) in stamps[SETTLING:]
+            if (stamp := nanoseconds_of(m.header.stamp)) in stamps[SETTLING:]
         ]
         median, worst = 1000 * np.percentile(delays, [50, 99])
         errors, stamps = scored(drivers.heard, stamps, folder), stamps[-1:]

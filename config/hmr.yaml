@@ -32,14 +32,18 @@
     weights: ""
     # Where the networks run. (auto, cpu, cuda, tensorrt, torch)
     device: "auto"
-    # The most views encoded for a person in a frame. (1 to 64)
+    # The most views encoded for a person in a frame, unless `thorough` is on. (1 to 64)
     views: 4
     # The most people followed at once. (1 to 32)
     people: 20
     # Ignore the cameras' poses. Bodies are then in the first camera's frame.
     no_calibration: false
-    # Encode each view in each frame, and follow none: twice as slow, and a little better.
-    thorough: false
+    # Run all of PaFF on every view in every frame. It is more exact, and on a CPU about half as fast. By default it is on with a GPU, and off without.
+    thorough: ""
+    # Seconds for which a person whom no camera sees is still reported, as predicted. (0.0 to 3600.0)
+    hold_s: 0.4
+    # Seconds for which an id waits for its person to return. (0.0 to 86400.0)
+    id_memory_s: 120.0
 
 /**/temporal:
   ros__parameters:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hmr_ros.data.errors import HmrError
     from hmr_ros.data.settings import Settings
     from hmr_ros.data.views import Image, KeypointView, View
-    from hmr_ros.pipeline.joined import Pipeline
+    from hmr_ros.pipeline.pipeline import Pipeline
     from hmr_ros.recordings.recording import Recording
     from hmr_ros.rig.calibration import fitted, load_rig
 
@@ -27,7 +27,7 @@ _HOMES = (
     "data.views",
     "rig.calibration",
     "recordings.recording",
-    "pipeline.joined",
+    "pipeline.pipeline",
 )
 
 

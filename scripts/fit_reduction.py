@@ -15,11 +15,12 @@ from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.data.assets import REDUCTION
 from hmr_ros.inference import blazepose_graphs
 from hmr_ros.inference.downloads import read_members
-from hmr_ros.inference.sessions import Session
+from hmr_ros.inference.sessions import ImageSession
 from hmr_ros.training.recipe import BACKGROUNDS
 from hmr_ros.training.scenes import Studio
 from hmr_ros.training.synth import Sources
 from hmr_ros.vision.crops import HEIGHT, WIDTH
+from hmr_ros.vision.encoder import BLAZEPOSE
 from hmr_ros.vision.pretrained import MEDIAPIPE, MEMBERS
 
 CHANNELS = {"coarse": (48, 32), "middle": (48, 24), "fine": (56, 24)}
@@ -29,7 +30,8 @@ NEAR_PX = 8  # Features are taken this far from the body's points, where PaFF wi
 
 def main() -> None:
     unreduced = {level: np.eye(count, count + 1) for level, (count, _) in CHANNELS.items()}
-    encoder = Session(blazepose_graphs.encoder(read_members(MEDIAPIPE, MEMBERS)[0], (WIDTH, HEIGHT), unreduced))
+    flatbuffer = read_members(MEDIAPIPE, MEMBERS)[0]
+    encoder = ImageSession(blazepose_graphs.encoder(flatbuffer, (WIDTH, HEIGHT), unreduced, BLAZEPOSE, rounded=False))
     studio = Studio(Sources(Path(sys.argv[1]), Path(sys.argv[2]), BACKGROUNDS).props(0))
     model, rng = load_body(), np.random.default_rng(0)
     features: dict[str, list[np.ndarray]] = {level: [] for level in CHANNELS}
@@ -37,7 +39,7 @@ def main() -> None:
         scene = studio.scene(2)
         pixels = scene.crops.project(sampled_points(model).positions(model.posed(scene.pose)))
         places = (rng.normal(pixels, NEAR_PX) / (WIDTH, HEIGHT)).clip(0, 0.999)
-        for level, maps in zip(CHANNELS, encoder(image=scene.images), strict=False):
+        for level, maps in zip(CHANNELS, encoder(scene.images), strict=False):
             x, y = (places * maps.shape[2:0:-1]).astype(int).T
             features[level].append(maps[[0, 1], y, x].reshape(-1, maps.shape[-1]))
     reduction = {}

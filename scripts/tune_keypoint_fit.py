@@ -11,7 +11,7 @@ import numpy as np
 
 from hmr_ros.body.files import load_body
 from hmr_ros.body.pose import Pose
-from hmr_ros.paff.fusion import Paff
+from hmr_ros.paff.model import Paff
 from hmr_ros.paff.start import cold_start
 from hmr_ros.paff.weights import Weights
 from hmr_ros.training.baselines import KeypointFit, Tuning, landmark_offsets

@@ -21,6 +21,7 @@ jobs:
       fail-fast: false
       matrix:
         distro: [humble, jazzy]
+        options: ["", --symlink-install]
     container: ros:${{ matrix.distro }}
     defaults:
       run:
@@ -38,5 +39,11 @@ jobs:
       - name: Build and test
         run: |
           source "/opt/ros/$ROS_DISTRO/setup.bash" && source ~/hmr_venv/bin/activate
-          colcon build --packages-select hmr_ros
+          colcon build --packages-select hmr_ros ${{ matrix.options }}
           colcon test --packages-select hmr_ros --event-handlers console_direct+ --return-code-on-test-failure
+      - name: Run the nodes' tests, with ros2 launch, tf2, message_filters and MoveIt's messages
+        run: |
+          apt-get install -y "ros-$ROS_DISTRO-moveit-msgs" "ros-$ROS_DISTRO-ros2launch"
+          source install/setup.bash && source ~/hmr_venv/bin/activate
+          pip install --ignore-installed pytest hypothesis "transforms3d>=0.4.1" "numpy<2"
+          cd src/hmr_ros && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest test/nodes

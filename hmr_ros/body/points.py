@@ -66,49 +66,60 @@ class Points:
         return self.shares.argmax(1)
 
     @cached_property
-    def _carried(self) -> Array:
-        return MOVES[:TURNING] @ self.shares.T
+    def _homogeneous(self) -> Float[Array, "24 points 4 11"]:
+        """`offsets`, with each share as a fourth coordinate, so that one product turns and shifts them."""
+        return np.concatenate([self.offsets, self.shares.T[..., None, None] * np.eye(1, BETAS + 1)], 2)
 
     @cached_property
-    def _shape_offsets(self) -> Array:
-        """(P * 10, 72), to be multiplied by the parts' stacked rotations."""
-        return self.offsets[..., 1:].transpose(1, 3, 0, 2).reshape(-1, 3 * JOINTS)
+    def _shape_offsets(self) -> Float[Array, "10*points 72"]:
+        return self.offsets[..., 1:].transpose(3, 1, 0, 2).reshape(-1, 3 * JOINTS)
 
-    def by_part(self, posed: Posed) -> Float[Array, "*batch 24 points 3"]:
-        """Each part's term of each point."""
-        local = shaped(self.offsets, posed.pose.betas)
+    @cached_property
+    def _bone_shares(self) -> Float[Array, "points 24"]:
+        """How much of each point each bone carries."""
+        return self.shares @ MOVES.T
+
+    def by_part(self, posed: Posed) -> Float[Array, "*batch 24 points 4"]:
+        """Each part's term of each point, in homogeneous coordinates."""
+        local = shaped(self._homogeneous, posed.pose.betas)
         if self.bend_offsets is not None:
-            local = local + np.tensordot(posed.bends.astype(np.float32), self.bend_offsets, (-1, -1))
-        return local @ transposed(posed.rotations) + self.shares.T[..., None] * posed.joints[..., None, :]
+            local[..., :3] += np.tensordot(posed.bends.astype(np.float32), self.bend_offsets, (-1, -1))
+        frames = np.zeros((*posed.joints.shape[:-1], 4, 4))
+        frames[..., :3, :3] = transposed(posed.rotations)
+        frames[..., 3, :3] = posed.joints
+        frames[..., 3, 3] = 1
+        return local @ frames
 
     def positions(self, posed: Posed) -> Float[Array, "*batch points 3"]:
-        return self.by_part(posed).sum(-3)
+        return summed(self.by_part(posed))
 
     def linearised(self, posed: Posed) -> tuple[Float[Array, "*batch points 3"], Float[Array, "*batch points 3 79"]]:
         by_part = self.by_part(posed)
-        return by_part.sum(-3), self.jacobian(posed, by_part)
+        return summed(by_part), self.jacobian(posed, by_part)
 
-    def jacobian(self, posed: Posed, by_part: Float[Array, "*batch 24 points 3"]) -> Float[Array, "*batch points 3 79"]:
+    def jacobian(self, posed: Posed, by_part: Float[Array, "*batch 24 points 4"]) -> Float[Array, "*batch points 3 79"]:
         """The derivative with respect to a `Pose`'s step. Pose blend shapes count as constant."""
         batch, count = posed.joints.shape[:-2], len(self)
-        moved = MOVES[:TURNING] @ by_part.reshape(*batch, JOINTS, -1)
-        moved = moved.reshape(*batch, TURNING, count, 3)
-        levers = moved - self._carried[..., None] * posed.joints[..., :TURNING, None, :]
+        columns = np.empty((*batch, STEP, count, 3))
+        columns[..., SHIFT, :, :] = np.eye(3)[:, None]
 
+        # Turning a joint swings the share of each point that it carries, about the joint's own position.
+        carried = (MOVES[:TURNING] @ by_part.reshape(*batch, JOINTS, -1)).reshape(*batch, TURNING, 1, count, 4)
         parents = posed.rotations[..., PARENTS, :, :]
         axes = np.empty((*batch, TURNING, 3, 3))
         axes[..., 0, :, :] = np.eye(3)
         turning = left_jacobian(posed.pose.angles.reshape(*batch, MOVING, 3))
-        axes[..., 1:, :, :] = parents[..., 1:TURNING, :, :] @ turning
-        crossing = skew(transposed(axes)).swapaxes(-1, -3).reshape(*batch, TURNING, 3, 9)
-        swings = (levers @ crossing).reshape(*batch, TURNING, 3 * count, 3).swapaxes(-3, -2)
+        axes[..., 1:, :, :] = transposed(parents[..., 1:TURNING, :, :] @ turning)
+        crossing = skew(-axes)
+        swings = np.concatenate([crossing, -posed.joints[..., :TURNING, None, None, :] @ crossing], -2)
+        columns[..., TURN.start : ANGLES.stop, :, :] = (carried @ swings).reshape(*batch, -1, count, 3)
 
-        stretches = (parents @ self.model.bone_shapes[..., 1:]).reshape(*batch, JOINTS, -1)
+        # A beta stretches the bones, and swells the body round them.
+        stretches = np.moveaxis(parents @ self.model.bone_shapes[..., 1:], -1, -3)
         swells = self._shape_offsets @ transposed(posed.rotations).reshape(*batch, -1, 3)
+        columns[..., SHAPE, :, :] = self._bone_shares @ stretches + swells.reshape(*batch, BETAS, count, 3)
+        return np.moveaxis(columns, -3, -1)
 
-        jacobian = np.empty((*batch, count, 3, STEP))
-        jacobian[..., SHIFT] = np.eye(3)
-        jacobian[..., TURN.start : ANGLES.stop] = swings.reshape(*batch, count, 3, -1)
-        jacobian[..., SHAPE] = (self.shares @ MOVES.T @ stretches).reshape(*batch, count, 3, BETAS)
-        jacobian[..., SHAPE] += transposed(swells.reshape(*batch, count, BETAS, 3))
-        return jacobian
+
+def summed(by_part: Float[Array, "*batch 24 points 4"]) -> Float[Array, "*batch points 3"]:
+    return np.ascontiguousarray(by_part.sum(-3)[..., :3])

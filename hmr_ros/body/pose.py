@@ -33,7 +33,7 @@ class Pose:
 
     @classmethod
     def stack(cls, poses: Sequence["Pose"]) -> "Pose":
-        return cls(*map(np.stack, zip(*(pose.parts for pose in poses), strict=True)))
+        return cls(*map(np.array, zip(*(pose.parts for pose in poses), strict=True)))
 
     @property
     def parts(self) -> tuple[Array, Array, Array, Array]:

@@ -8,7 +8,7 @@ from hmr_ros.data.bodies import Evidence
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
 
-FIRMNESS = 30  # Frames' worth of evidence, at most, that hold the shape still.
+MOST_FRAMES = 30  # Frames' worth of evidence, at most, that hold the shape still.
 OVERCONFIDENCE = 16  # PaFF's rounds partly echo the shape that they start from, which many frames would compound.
 
 
@@ -26,6 +26,6 @@ class ShapeEstimate:
         self._cost = self._cost * (1 - share) + seen.after(-betas) * share
         self._prior_weight = OVERCONFIDENCE if len(evidence.feature) else 1
 
-    def belief(self) -> ShapePrior:
+    def prior(self) -> ShapePrior:
         mean = (self._cost + Quadratic.pull(-ANYBODY.mean, ANYBODY.precision) * self._prior_weight).minimum()
-        return ShapePrior(mean, (self._cost.hessian + ANYBODY.precision) * min(max(self.frames, 1), FIRMNESS))
+        return ShapePrior(mean, (self._cost.hessian + ANYBODY.precision) * min(max(self.frames, 1), MOST_FRAMES))

@@ -13,15 +13,15 @@ from hmr_ros.body.fitting import (
     normalised_coordinates,
     residuals,
 )
-from hmr_ros.body.landmarks import MIRRORED
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import MOTION, SHAPE, SHIFT, STEP, Pose
 from hmr_ros.body.prior import prior_cost
+from hmr_ros.body.sides import is_swapped
 from hmr_ros.body.skeleton import BETAS
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
 from hmr_ros.geometry.rotations import skew, transposed
-from hmr_ros.rig.sightlines import DELAY, FREEDOMS, MOVE, SWAP_MARGIN, TURN, ZOOM, RigEstimate, Sightlines
+from hmr_ros.rig.sightlines import DELAY, FREEDOMS, MOVE, TURN, ZOOM, RigEstimate, Sightlines
 
 SIGMA_M = 0.01
 ZOOM_SPREAD = 0.35  # Of the log of an unknown focal length, about an ordinary lens's.
@@ -60,11 +60,12 @@ class Bundle:
         coordinates = (
             np.take_along_axis(self._places(), nearest[..., None, None], 1) * self.guess.zooms[:, None, None, None]
         )
-        apart = np.array([coordinates, coordinates[:, :, MIRRORED[: coordinates.shape[2]]]]) - self.lines.plane
         weights = self.lines.weights / (self.lines.weights.sum(-1, keepdims=True) + 1e-9)
-        apart -= (apart * weights[..., None]).sum(-2, keepdims=True)
-        straight, mirrored = (np.linalg.norm(apart, axis=-1) * weights).sum(-1)
-        return replace(self, lines=self.lines.swapped(mirrored < SWAP_MARGIN * straight))
+        # The camera may still be turned, so only the pattern of the points counts, and not where they lie.
+        shift = ((self.lines.plane - coordinates) * weights[..., None]).sum(-2, keepdims=True)
+        metres = self.lines.ranges[:, None, None, None]
+        swapped = is_swapped(self.lines.plane * metres, weights, (coordinates + shift) * metres)
+        return replace(self, lines=self.lines.swapped(swapped))
 
     def problems(self, robust: float) -> Quadratic:
         """Each moment's, over its body's step and then the cameras' free parts."""

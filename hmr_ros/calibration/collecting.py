@@ -1,11 +1,13 @@
-"""Watches a recording through each camera alone, so that a wrong rig cannot colour what is seen."""
+"""Collects keypoints from each camera alone, so that a wrong rig cannot affect them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from hmr_ros.body.landmarks import COCO, POINT
+from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
 from hmr_ros.data.bodies import Body
 from hmr_ros.data.errors import HmrError
@@ -14,11 +16,12 @@ from hmr_ros.data.views import KeypointView, View
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import unit
-from hmr_ros.inference.jobs import each
-from hmr_ros.inference.threads import one_blas_thread
+from hmr_ros.inference.threads import one_blas_thread, parallel_map
+from hmr_ros.pipeline.assembly import for_images
 from hmr_ros.pipeline.fusion import Fusion
 from hmr_ros.rig.sightlines import RigEstimate, Sightlines
-from hmr_ros.tracking.matching import Sighted, group
+from hmr_ros.tracking.association import Rays, group
+from hmr_ros.vision.observations import CropObservation
 
 POINTS = POINT["right_heel"] + 1
 RATE_HZ, MOST_SAMPLES = 10, 300
@@ -26,7 +29,6 @@ SHORT_SAMPLES = 120  # A recording too short for so many at that rate is sampled
 FEWEST_SAMPLES = 10
 SURE_M = 0.02  # A point with this sigma gets half the weight.
 LEAST_WEIGHT = 0.1
-GUESS_EVERY = 10  # Samples, in a camera that has found nobody.
 MOVED = 5e-3  # Metres or radians.
 JUMP = 0.6  # Of a person's size, from one sample to the next: it is someone else.
 
@@ -82,23 +84,23 @@ class Footage:
                 unit(plane @ T[:, :2, :3] + T[:, 2:3, :3]),
                 np.array([one.weights[keypoints] for _, one in seen]),
             )
-            people = Sighted(cameras, transforms.origin(T), rays, scores)
+            people = Rays(cameras, transforms.origin(T), rays, scores)
             if groups := [members for members in group(people) if len(members) > 1]:
                 bodies = [people[members].triangulated() for members in groups if len(members) >= len(groups[0]) - 1]
                 last = min(bodies, key=lambda body: 0 if last is None else np.median(np.abs(body - last)))
-                for index in np.argsort(-people.misses(last)):
+                for index in np.argsort(-people.distances(last)):
                     chosen[cameras[index]][sample] = seen[index][1]
         return chosen
 
 
-def _from_body(fusion: Fusion, body: Body, camera: Camera) -> PersonInView:
+def _from_body(model: BodyModel, body: Body, camera: Camera) -> PersonInView:
     assert body.evidence
     seen = body.evidence.measurements
     rays = np.c_[seen.coordinates[0, :POINTS, :2], np.ones(POINTS)] @ seen.T_view_world[0, :3, :3]
     inverse_sigma = np.sqrt(np.abs(np.linalg.det(seen.whitening[0, :POINTS, :2, :2]))) / np.linalg.norm(body.joints[0])
     weights = camera.at_origin.sees(rays) / (1 + (SURE_M * inverse_sigma + 1e-9) ** -2)
     return PersonInView(
-        rays[:, :2] / np.maximum(rays[:, 2:], 1e-3), weights * (weights > LEAST_WEIGHT), fusion.model.pose_of(body)
+        rays[:, :2] / np.maximum(rays[:, 2:], 1e-3), weights * (weights > LEAST_WEIGHT), model.pose_of(body)
     )
 
 
@@ -112,8 +114,12 @@ class _Collector:
     """Of one camera."""
 
     def __init__(self, settings: Settings) -> None:
-        self._fusion, self._empty = Fusion(replace(settings, no_calibration=True, thorough=True)), 0
+        self._settings = replace(settings, no_calibration=True, thorough=True)
         self.camera: Camera | None = None
+
+    @cached_property
+    def _fusion(self) -> Fusion[View, CropObservation]:
+        return for_images(self._settings)
 
     def __call__(self, view: View | KeypointView | None) -> list[PersonInView]:
         if view is None:
@@ -124,10 +130,8 @@ class _Collector:
         if isinstance(view, KeypointView):
             found = _from_keypoints(view)
         else:
-            self._fusion.images.guess |= self._empty % GUESS_EVERY == 1
-            bodies = self._fusion.step([view]).bodies
-            found = [_from_body(self._fusion, body, view.camera) for body in bodies if body.evidence]
-        self._empty = 0 if found else self._empty + 1
+            bodies = self._fusion.step([replace(view, period=0)]).bodies
+            found = [_from_body(self._fusion.model, body, view.camera) for body in bodies if body.evidence]
         return [seen for seen in found if np.count_nonzero(seen.weights) > 4]
 
 
@@ -149,7 +153,7 @@ def collect(frames: Iterable[Views], names: list[str], count: int, frame_s: floa
     with one_blas_thread():
         for sample in _samples(frames, min(1 / RATE_HZ, count * frame_s / SHORT_SAMPLES or np.inf)):
             views, now = [sample.get(name) for name in names], max(view.stamp for view in sample.values())
-            found = each(_Collector.__call__, collectors, views)
+            found = parallel_map(_Collector.__call__, collectors, views)
             if sum(map(bool, found)) < 2 and not stamps:
                 continue
             for index, view in enumerate(views):

@@ -11,7 +11,7 @@ from hmr_ros.cli.inputs import settings_of
 from hmr_ros.cli.progress import tracked
 from hmr_ros.data.errors import HmrError
 from hmr_ros.inference.threads import one_blas_thread
-from hmr_ros.paff.fusion import Paff
+from hmr_ros.paff.model import Paff
 from hmr_ros.paff.weights import TemporalWeights, Weights
 from hmr_ros.recordings.results import read_arrays
 from hmr_ros.training.comparison import compare

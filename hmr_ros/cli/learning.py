@@ -16,7 +16,7 @@ from hmr_ros.data.assets import WEIGHTS
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
 from hmr_ros.inference.threads import one_blas_thread
-from hmr_ros.paff.fusion import Paff
+from hmr_ros.paff.model import Paff
 from hmr_ros.paff.weights import FEEDBACK_FILE, START_FILE, Weights, read_card, write_card
 from hmr_ros.recordings.recording import Recording
 from hmr_ros.recordings.results import LABELS_FILE, staged

@@ -25,12 +25,12 @@ from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
 from hmr_ros.inference.downloads import cache_folder
 from hmr_ros.inference.threads import own_the_process
-from hmr_ros.pipeline.joined import Pipeline
+from hmr_ros.pipeline.pipeline import Pipeline
 from hmr_ros.recordings.demo import demo_folder
 from hmr_ros.recordings.recording import RESULT_VIDEO, Recording
 from hmr_ros.recordings.results import BODIES_FILE, SUMMARY_FILE, Table, staged
 from hmr_ros.render.overlay import Mosaic, video_writer
-from hmr_ros.vision.pretrained import pretrained_files
+from hmr_ros.vision.pretrained import pretrained_files, pretrained_sessions
 
 _Item = TypeVar("_Item")
 
@@ -105,8 +105,12 @@ def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> 
     pipeline = Pipeline(settings)
 
     def facts() -> dict[str, Any]:
-        seconds = {stage: round(spent, 2) for stage, spent in pipeline.seconds.items()}
-        return {"device": pipeline.fusion.device, "weights": pipeline.fusion.card.digest, "seconds": seconds}
+        seconds = {stage: round(spent, 2) for stage, spent in pipeline.timer.seconds.items()}
+        inside = pipeline.timer.in_networks["fusion"] + pipeline.timer.in_networks["temporal"]
+        outside = pipeline.timer.seconds["fusion"] + pipeline.timer.seconds["temporal"] - inside
+        networks = {"inside": round(inside, 2), "outside": round(outside, 2)}
+        device = "cpu" if recording.keypoints else pretrained_sessions(settings.device)[0].device
+        return {"device": device, "weights": pipeline.card.digest, "seconds": seconds, "network_seconds": networks}
 
     job = _Job(recording, pipeline.model, out, overlay)
     job.write(pipeline.run(job.taken(recording)), facts)

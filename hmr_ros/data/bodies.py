@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from hmr_ros.data.measurements import Measurements
 from hmr_ros.geometry import Array, Float
 
+PARAMETERS = ("global_orient", "body_pose", "betas", "transl")  # SMPL's.
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
@@ -32,11 +34,8 @@ class Body:
     cameras: tuple[str, ...] = ()  # Those that saw the person in this frame.
     evidence: Evidence | None = None
     placements: dict[str, Array] = field(default_factory=dict)  # Without calibration: each T_camera_world.
-
-    @property
-    def predicted(self) -> bool:
-        """No camera saw the person in this frame."""
-        return not self.cameras
+    measured: float = 0  # The stamp of the last image from which the pose was measured.
+    predicted: bool = False  # No camera saw the person in this frame.
 
     def at_rest(self) -> "Body":
         return replace(self, velocities=0 * self.velocities)

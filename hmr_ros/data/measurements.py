@@ -1,6 +1,9 @@
 """Where each view puts a body's points."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from hmr_ros.geometry import Array, Float
 
@@ -16,3 +19,18 @@ class Measurements:
     coordinates: Float[Array, "*batch views points 3"]
     whitening: Float[Array, "*batch views points 3 3"]  # Takes an error in the coordinates to sigmas. Zero if unseen.
     calibrated: bool = True  # If not, all views but the first have unknown poses, and these are guesses.
+
+    @classmethod
+    def stack(cls, people: Sequence["Measurements | None"]) -> "Measurements":
+        """A batch of people. Missing views, and people who have none, are padded with views that say nothing."""
+        real = [own for own in people if own]
+        shape = len(people), max(len(own.coordinates) for own in real), real[0].coordinates.shape[1]
+        T_view_world = np.tile(real[0].T_view_world[0], (*shape[:2], 1, 1))
+        batch = cls(T_view_world, np.zeros((*shape, 3)), np.zeros((*shape, 3, 3)), real[0].calibrated)
+        for row, own in enumerate(people):
+            if own:
+                views = slice(len(own.coordinates))
+                batch.T_view_world[row, views] = own.T_view_world
+                batch.coordinates[row, views] = own.coordinates
+                batch.whitening[row, views] = own.whitening
+        return batch

@@ -9,7 +9,7 @@ from hmr_ros.data.limits import MOST_CAMERAS, MOST_PEOPLE
 
 
 def setting(default: Any, description: str, **rules: Any) -> Any:
-    """`rules` may hold `choices`, `span` (the least and the most), and `path`."""
+    """`rules` may hold `choices`, `span` (the least and the most), `path`, and `switch` (true, false or unset)."""
     return field(default=default, metadata={"description": description, **rules})
 
 
@@ -33,13 +33,22 @@ class Settings(Checked):
         None, "A folder from `adapt` or `train`, in place of the shipped weights.", path=True
     )
     device: str = setting("auto", "Where the networks run.", choices=("auto", "cpu", "cuda", "tensorrt", "torch"))
-    views: int = setting(4, "The most views encoded for a person in a frame.", span=(1, MOST_CAMERAS))
+    views: int = setting(
+        4, "The most views encoded for a person in a frame, unless `thorough` is on.", span=(1, MOST_CAMERAS)
+    )
     people: int = setting(20, "The most people followed at once.", span=(1, MOST_PEOPLE))
     no_calibration: bool = setting(False, "Ignore the cameras' poses. Bodies are then in the first camera's frame.")
     stills: bool = setting(False, "The frames are unrelated photographs: treat each alone.")
-    thorough: bool = setting(
-        False, "Encode each view in each frame, and follow none: twice as slow, and a little better."
+    thorough: bool | None = setting(
+        None,
+        "Run all of PaFF on every view in every frame. It is more exact, and on a CPU about half as fast. By default "
+        "it is on with a GPU, and off without.",
+        switch=True,
     )
+    hold_s: float = setting(
+        0.4, "Seconds for which a person whom no camera sees is still reported, as predicted.", span=(0.0, 3600.0)
+    )
+    id_memory_s: float = setting(120.0, "Seconds for which an id waits for its person to return.", span=(0.0, 86400.0))
     temporal: str = setting(
         "causal",
         "Smoothing: `causal` uses earlier frames only, and `full`, for recordings, also looks ahead.",

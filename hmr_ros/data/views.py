@@ -1,12 +1,15 @@
 """What goes in: one camera's image at one time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Protocol
 
 import cv2
 import numpy as np
 
 from hmr_ros.data.errors import HmrError
+from hmr_ros.data.limits import LONGEST_SIDE_PX, MOST_CAMERAS
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 
@@ -92,11 +95,23 @@ def elapsed_s(earlier: float, later: float) -> float:
     return round(later - earlier, 5)
 
 
+class BaseView(Protocol):
+    """What every kind of view has."""
+
+    @property
+    def camera(self) -> Camera: ...
+    @property
+    def stamp(self) -> float: ...
+    @property
+    def period(self) -> float: ...
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     camera: Camera
     image: Image
     stamp: float  # Seconds.
+    period: float = 0  # Seconds between the camera's images, dropped ones included. By default it is inferred.
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,3 +121,24 @@ class KeypointView:
     camera: Camera
     people: Array  # (N, 21, 3): x, y and a score from 0 to 1, for COCO's 17, the big toes and the heels.
     stamp: float
+    period: float = 0
+
+
+def period_of(views: Sequence[BaseView]) -> float:
+    """The time between frames when none is dropped, which is the period of the fastest camera."""
+    return min(view.period for view in views)
+
+
+def check_views(views: Sequence[BaseView]) -> None:
+    if not 0 < len(views) <= MOST_CAMERAS:
+        raise HmrError(f"A frame has {len(views)} views. Give from 1 to {MOST_CAMERAS}.")
+    if len({view.camera.name for view in views}) < len(views) or len({type(view) for view in views}) > 1:
+        raise HmrError("A frame's views must be of different cameras, and all images or all keypoints.")
+    for view in views:
+        name, size = view.camera.name, view.camera.lens.size
+        if not np.isfinite(view.stamp) or not 0 <= view.period < np.inf:
+            raise HmrError(f"The view of {name} has the stamp {view.stamp} and the period {view.period}. Give seconds.")
+        if isinstance(view, View) and view.image.size != size:
+            raise HmrError(f"The image of {name} is {view.image.size}, but its lens is for {size}. See `fitted`.")
+        if max(size) > LONGEST_SIDE_PX:
+            raise HmrError(f"The images of {name} are {size}. Scale them to at most {LONGEST_SIDE_PX} pixels a side.")

@@ -12,12 +12,12 @@ import numpy as np
 from hmr_ros.body.files import load_body
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
+from hmr_ros.data.bodies import PARAMETERS, Body
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.recordings.recording import RATE_HZ
 from hmr_ros.recordings.results import BODIES_FILE, KINDS, SHAPES, SUMMARY_FILE, read_arrays
 
-PARAMETERS = ("global_orient", "body_pose", "betas", "transl")
 LONGEST_FRAMES = 10**7
 
 
@@ -78,6 +78,13 @@ class Result:
                 "--body-model as it was given to `run`."
             )
         return model
+
+    def body(self, row: int) -> Body:
+        arrays = {
+            name: self.rows[name][row] for name in (*PARAMETERS, "joints", "keypoints", "covariance", "velocities")
+        }
+        scalars = {name: self.rows[name][row].item() for name in ("id", "predicted", "confidence")}
+        return Body(**arrays, **scalars)
 
     def pose(self, model: BodyModel, rows: Array | int) -> Pose:
         return model.from_smpl(*(self.rows[name][rows] for name in PARAMETERS))

@@ -58,12 +58,16 @@ class Lens:
     def project(self, points: Float[Array, "*batch 3"]) -> Float[Array, "*batch 2"]:
         """The pixels of points in the optical frame; NaN where the lens cannot see them."""
         depth = np.maximum(points[..., 2], 1e-9)
-        plane = points[..., :2] / depth[..., None]
-        r2 = np.einsum("...i,...i", plane, plane)
-        radial = self._radial(np.where((r2 <= self._widest_r2) & (points[..., 2] > 0), r2, np.nan))
-        tangential = np.zeros(2) if self.model == "equidistant" else np.array(self._k[3:1:-1])
-        bent = plane * (radial + plane @ (2 * tangential))[..., None] + r2[..., None] * tangential
-        return bent * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
+        x, y = points[..., 0] / depth, points[..., 1] / depth
+        r2 = x * x + y * y
+        factor = self._radial(np.where((r2 <= self._widest_r2) & (points[..., 2] > 0), r2, np.nan))
+        p1, p2 = (0, 0) if self.model == "equidistant" else self._k[2:4]
+        if p1 or p2:
+            factor += 2 * (p1 * y + p2 * x)
+        pixels = np.empty((*depth.shape, 2))
+        pixels[..., 0] = (x * factor + p2 * r2) * self.matrix[0, 0] + self.matrix[0, 2]
+        pixels[..., 1] = (y * factor + p1 * r2) * self.matrix[1, 1] + self.matrix[1, 2]
+        return pixels
 
     def rays(self, pixels: Float[Array, "*batch 2"]) -> Float[Array, "*batch 3"]:
         """Unit directions in the optical frame."""
@@ -126,6 +130,17 @@ class Camera:
         if ((local[..., :2] > low * local[..., 2:]) & (local[..., :2] < high * local[..., 2:])).all():
             return np.ones(local.shape[:-1], bool)
         return self.lens.holds(self.lens.project(local))
+
+    def box(self, points: Float[Array, "points 3"], margin: float = 0) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom of the points within the image. `margin` is a share of the longer side."""
+        pixels = self.project(points)
+        pixels = pixels[np.isfinite(pixels[:, 0])]
+        if not len(pixels):
+            return 0, 0, 0, 0
+        low, high = pixels.min(0), pixels.max(0)
+        border = margin * (high - low).max()
+        left, top, right, bottom = np.minimum(np.maximum([low - border, high + border], 0), self.lens.size).ravel()
+        return int(left), int(top), int(right), int(bottom)
 
     def same_as(self, other: "Camera") -> bool:
         return self is other or (self.lens is other.lens and np.array_equal(self.T_camera_world, other.T_camera_world))

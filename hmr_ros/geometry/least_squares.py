@@ -41,6 +41,9 @@ class Quadratic:
     def __mul__(self, weight: float) -> "Quadratic":
         return Quadratic(self.hessian * weight, self.gradient * weight)
 
+    def weighted(self, weights: Float[Array, "*batch"]) -> "Quadratic":
+        return Quadratic(self.hessian * weights[..., None, None], self.gradient * weights[..., None])
+
     def with_cost(self, part: slice, other: "Quadratic") -> "Quadratic":
         """Adds a cost that depends on only some of the parameters."""
         hessian, gradient = self.hessian.copy(), self.gradient.copy()

@@ -8,7 +8,8 @@ from onnx import TensorProto
 from hmr_ros.geometry import Array
 from hmr_ros.inference.tflite_graph import Graph
 
-PYRAMID = {"coarse": [275], "middle": [277], "fine": [279, 281]}  # 281 starts the silhouette's head.
+# Each level's cell in pixels, and its tensors. 281 starts the silhouette's head.
+PYRAMID = {"coarse": (16, [275]), "middle": (8, [277]), "fine": (4, [279, 281])}
 HEAT, TRUNK, LANDMARKS, WORLD, PRESENCE = 298, 300, 337, 339, 340
 BOXES, SCORES = 441, 429
 FULL_CELLS, CELL_PX = 8, 32
@@ -23,22 +24,34 @@ def _from_bytes(flatbuffer: bytes, low: float) -> Graph:
     return graph
 
 
-def encoder(flatbuffer: bytes, size: tuple[int, int], reduction: Mapping[str, Array]) -> bytes:
-    """For crops of `size`. Each level of the pyramid is reduced by an affine map (out, in + 1)."""
+def encoder(
+    flatbuffer: bytes, size: tuple[int, int], reduction: Mapping[str, Array], heat_maps: Array, rounded: bool = True
+) -> bytes:
+    """For crops of `size`, with only these `heat_maps`.
+
+    Each level of the pyramid is reduced by an affine map (out, in + 1), and by default rounded to bytes.
+    """
     graph = _from_bytes(flatbuffer, 0)
-    outputs = []
-    for level, tensors in PYRAMID.items():
+    levels, outputs = {}, []
+    for level, (cell_px, tensors) in PYRAMID.items():
         stacked = graph.add("Concat", *map(graph.tensor, tensors), axis=1)
         matrix = reduction[level].astype("f4")
         reduced = graph.add("Conv", stacked, matrix[:, :-1, None, None], matrix[:, -1])
-        outputs.append(graph.add("Transpose", reduced, perm=[0, 2, 3, 1], name=level))
+        if not rounded:
+            outputs.append(graph.add("Transpose", reduced, perm=[0, 2, 3, 1], name=level))
+            continue
+        clipped = graph.add("Clip", reduced, np.array(-127, "f4"), np.array(127, "f4"))
+        whole = graph.add("Round", graph.add("Transpose", clipped, perm=[0, 2, 3, 1]))
+        graph.add("Cast", whole, to=TensorProto.INT8, name=level)
+        levels[level] = size[1] // cell_px, size[0] // cell_px, len(matrix)
+    outputs.append(graph.add("Gather", graph.tensor(HEAT), heat_maps.astype("i8"), axis=1, name="heat"))
     # The landmark head needs the full square. Padded any earlier than this, it finds nobody.
     columns, rows = (FULL_CELLS - side // CELL_PX for side in size)
     pads = np.array([0, 0, 0, columns // 2, 0, 0, rows, columns // 2], "i8")
     graph.bound[TRUNK] = graph.add("Pad", graph.tensor(TRUNK), pads)
-    for name, tensor in (("heat", HEAT), ("landmarks", LANDMARKS), ("world", WORLD), ("presence", PRESENCE)):
+    for name, tensor in (("landmarks", LANDMARKS), ("world", WORLD), ("presence", PRESENCE)):
         outputs.append(graph.add("Identity", graph.tensor(tensor), name=name))
-    return graph.finish([size[1], size[0], 3], outputs)
+    return graph.finish([size[1], size[0], 3], outputs, levels)
 
 
 def detector(flatbuffer: bytes, side: int) -> bytes:

@@ -1,13 +1,17 @@
 """ONNX Runtime's execution providers, and their options."""
 
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
-from hmr_ros.inference.batches import SIZES, Batches, Run
+from hmr_ros.geometry import Array
+from hmr_ros.inference import resident
+from hmr_ros.inference.batches import SIZES, Batches
 
 NAMES = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
 CUDA_OPTIONS = {
@@ -41,8 +45,8 @@ def _preload() -> None:
             onnxruntime.preload_dlls()
 
 
-def strictly(graph: bytes, options: dict[str, dict[str, str]]) -> tuple[Run, tuple[int, ...]]:
-    """A run on these devices, never retried on others, and the shape of its images."""
+def on_devices(graph: bytes, options: dict[str, dict[str, str]]) -> onnxruntime.InferenceSession:
+    """A session on these devices, which is never retried on others."""
     _preload()
     wanted = [(NAMES[device], own) for device, own in options.items()]
     session = onnxruntime.InferenceSession(graph, _one_thread(), wanted, enable_fallback=0)
@@ -50,12 +54,32 @@ def strictly(graph: bytes, options: dict[str, dict[str, str]]) -> tuple[Run, tup
     for name, _ in wanted:
         if name not in session.get_providers():  # It is dropped with no more than a log line.
             raise RuntimeError(f"{name} did not load")
-    return lambda image: list(session.run(None, {"image": image})), tuple(session.get_inputs()[0].shape[1:])
+    return session
+
+
+def _run(session: onnxruntime.InferenceSession, image: Array, *kept: resident.Resident) -> list[Array]:
+    if not kept:
+        return list(session.run(None, {"image": image}))
+    names = [output.name for output in session.get_outputs()]
+    binding = session.io_binding()
+    binding.bind_cpu_input("image", image)
+    for name, output in zip(names, kept, strict=False):
+        binding.bind_output(name, resident.MEMORY, 0, np.int8, output.shape, output.address)
+    for name in names[len(kept) :]:
+        binding.bind_output(name)
+    session.run_with_iobinding(binding)
+    binding.synchronize_outputs()
+    return [output.numpy() for output in binding.get_outputs()[len(kept) :]]
+
+
+def in_batches(sessions: Mapping[int, onnxruntime.InferenceSession]) -> Batches:
+    """From the session for each size of batch. Outputs in bytes, which are the pyramid, stay on the device."""
+    first = next(iter(sessions.values()))
+    kept = [tuple(output.shape[1:]) for output in first.get_outputs() if output.type == "tensor(int8)"]
+    runs = {size: partial(_run, session) for size, session in sessions.items()}
+    return Batches(runs, tuple(first.get_inputs()[0].shape[1:]), kept)
 
 
 def on_cuda(graph: bytes) -> Batches:
     """A session for each size, since a session plans all its convolutions again whenever the size changes."""
-    runs = {}
-    for size in SIZES:
-        runs[size], shape = strictly(graph, {"cuda": CUDA_OPTIONS})
-    return Batches(runs, shape)
+    return in_batches({size: on_devices(graph, {"cuda": CUDA_OPTIONS}) for size in SIZES})

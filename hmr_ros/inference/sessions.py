@@ -1,12 +1,20 @@
 """Runs ONNX graphs on the chosen device."""
 
 import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.inference import providers
 from hmr_ros.inference.batches import Batches
+from hmr_ros.inference.threads import parallel_map
 
 log = logging.getLogger(__name__)
 
@@ -65,20 +73,61 @@ def _best(graph: Path | bytes) -> tuple[str, Batches | None]:
     return "cpu", None
 
 
-class Session:
-    """Safe to run from several threads. Off the CPU, the graph's one input is `image`, a batch of bytes."""
+class _Stopwatch(threading.local):
+    seconds = 0.0
+
+
+_stopwatch = _Stopwatch()
+
+
+@contextmanager
+def waiting_for_networks() -> Iterator[None]:
+    """Counts the time inside towards `network_seconds`, once, however these blocks nest."""
+    origin = time.perf_counter() - _stopwatch.seconds
+    yield
+    _stopwatch.seconds = time.perf_counter() - origin
+
+
+def network_seconds() -> float:
+    """How long this thread has spent so far running networks, or waiting for them."""
+    return _stopwatch.seconds
+
+
+class ImageSession:
+    """A network whose one input is a batch of images in bytes. It is safe to run from several threads."""
 
     def __init__(self, graph: Path | bytes, device: str = "cpu") -> None:
         if device == "auto":
             self.device, self._gpu = _best(graph)
             log.info("Running %s on the device %s.", graph.name if isinstance(graph, Path) else "a graph", self.device)
         elif device == "cpu" or device in REMEDIES:
-            self.device, self._gpu = device, None if device == "cpu" else _on_gpu(graph, device)
+            self.device = device
+            self._gpu = None if device == "cpu" else _on_gpu(graph, device)
         else:
             raise HmrError(f"There is no device `{device}`. Choose from auto, cpu, {', '.join(REMEDIES)}.")
-        self.batched = self._gpu is not None  # Whether one large batch is quicker than its images one by one.
-        if not self.batched:
+        if not self._gpu:
             self._cpu = providers.on_cpu(graph)
 
-    def __call__(self, **inputs: Array) -> list[Array]:
-        return self._gpu(**inputs) if self._gpu else list(self._cpu.run(None, inputs))
+    def __call__(self, images: Array) -> list[Any]:
+        """A GPU takes the images as one batch. A CPU gains nothing from that, and takes one on each core."""
+        with waiting_for_networks():
+            if self._gpu:
+                return self._gpu(images)
+            rows = parallel_map(lambda image: self._cpu.run(None, {"image": image[None]}), images)
+            return rows[0] if len(rows) == 1 else [np.concatenate(output) for output in zip(*rows, strict=True)]
+
+
+class Session:
+    """A small network with named inputs. With `cuda` and `tensorrt` it runs on CUDA, beside the pyramid."""
+
+    def __init__(self, graph: Path, device: str = "cpu") -> None:
+        if device in ("cuda", "tensorrt"):
+            self._session = providers.on_devices(graph.read_bytes(), {"cuda": providers.CUDA_OPTIONS})
+        else:
+            self._session = providers.on_cpu(graph)
+        # Version 1 of a weights folder has graphs for exactly one person.
+        self.takes_batches = self._session.get_inputs()[0].shape[0] != 1
+
+    def __call__(self, **inputs: Any) -> list[Array]:
+        with waiting_for_networks():
+            return list(self._session.run(None, inputs))

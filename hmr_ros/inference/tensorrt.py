@@ -81,8 +81,8 @@ class Engine:
             "trt_profile_opt_shapes": f"image:{USUAL_BATCH}x{shape}",
             "trt_profile_max_shapes": f"image:{max(SIZES)}x{shape}",
         }
-        run, sides = providers.strictly(graph, {"tensorrt": options, "cuda": providers.CUDA_OPTIONS})
-        return Batches(dict.fromkeys(range(1, max(SIZES) + 1), run), sides)
+        session = providers.on_devices(graph, {"tensorrt": options, "cuda": providers.CUDA_OPTIONS})
+        return providers.in_batches(dict.fromkeys(range(1, max(SIZES) + 1), session))
 
     def _build(self) -> Batches:
         log.warning("Building a TensorRT engine in %s. This happens once, and can take minutes.", self._folder)

@@ -1,5 +1,6 @@
 """Converts a TensorFlow Lite graph, of the operators that BlazePose uses, to ONNX in NCHW."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,10 +81,14 @@ class Graph:
             self.bound[index] = self._convert(self._makers[index])
         return self.bound[index]
 
-    def finish(self, image: list[int], outputs: list[str]) -> bytes:
-        """The model, with one input: `image`, a batch of bytes of this shape."""
+    def finish(self, image: list[int], outputs: list[str], levels: Mapping[str, Sequence[int]] | None = None) -> bytes:
+        """Its input is a batch of bytes of the shape `image`, and its first outputs are the int8 `levels`."""
         inputs = [helper.make_tensor_value_info("image", onnx.TensorProto.UINT8, ["batch", *image])]
-        results = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
+        results = [
+            helper.make_tensor_value_info(name, onnx.TensorProto.INT8, ["batch", *shape])
+            for name, shape in (levels or {}).items()
+        ]
+        results += [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
         graph = helper.make_graph(self._nodes, "blazepose", inputs, results, self._constants)
         opsets = [helper.make_opsetid("", OPSET)]
         return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString())

@@ -1,18 +1,80 @@
-"""Keeps the libraries' own threads out of the way of ours."""
+"""How the work shares the cores. None of it can change a result."""
 
 import gc
 import os
 import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
+from typing import Any, Generic, TypeVar
 
 import cv2
 from threadpoolctl import ThreadpoolController
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 SWITCH_S = 0.0005  # A worker that needs the interpreter for a moment should not wait the usual 5 ms.
 YOUNG_OBJECTS = 20_000  # Between collections. The usual 700 would interrupt every frame.
+MOST_WORKERS = 7
 
 _controller = cache(ThreadpoolController)
+
+
+@cache
+def _workers(process: int) -> ThreadPoolExecutor:
+    """A worker for each core but the caller's. A forked process gets its own."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return ThreadPoolExecutor(min(max(cores - 1, 1), MOST_WORKERS), "hmr")
+
+
+class Background(Generic[Item]):
+    """Work that starts on another core. If none has been free by the time it is needed, the caller does it."""
+
+    def __init__(self, work: Callable[..., Item], *arguments: Any, start: bool = True) -> None:
+        self._work = partial(work, *arguments)
+        self._future = _workers(os.getpid()).submit(self._work) if start else Future[Item]()
+        self._own: list[Item] = []
+
+    def take_over(self) -> None:
+        """Does the work here, unless a worker has begun it. Nobody waits for work not begun, so jobs may nest."""
+        if not self._own and self._future.cancel():
+            self._own = [self._work()]
+
+    def result(self) -> Item:
+        self.take_over()
+        return self._own[0] if self._own else self._future.result()
+
+
+def parallel_map(work: Callable[..., Item], *columns: Iterable[Any]) -> list[Item]:
+    """Like `map`, on all the cores. The workers start at the front, and the caller at the back."""
+    rows = list(zip(*columns, strict=True))
+    if len(rows) == 1:
+        return [work(*rows[0])]
+    jobs = [Background(work, *row, start=number < len(rows)) for number, row in enumerate(rows, 1)]
+    for job in reversed(jobs):
+        job.take_over()
+    return [job.result() for job in jobs]
+
+
+def prefetched(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, none of which may be None. Each is made on another core while the one before is in use."""
+    coming = Background[Item | None](next, items, None)
+    while (item := coming.result()) is not None:
+        coming = Background(next, items, None)
+        yield item
+
+
+def pipelined(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, but each item is worked on another core while the next is made."""
+    job = None
+    for item in items:
+        if job:
+            yield job.result()
+        job = Background(work, item)
+    if job:
+        yield job.result()
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
@@ -22,7 +84,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
 
 
 def own_the_process() -> None:
-    """Settings of the whole process, which only our commands and nodes may change."""
+    """Changes settings of the whole process, which only our commands and nodes may do."""
     cv2.setNumThreads(0)  # Crops are too small to split, and our own threads fill the cores.
     one_blas_thread()  # It takes effect at once, and is never undone.
     sys.setswitchinterval(SWITCH_S)

@@ -72,12 +72,16 @@ class HmrNode(Node):
             raise HmrError(
                 f"`{name}` is out of range. Choose from {rules['span'][0]} to {rules['span'][1]}."
             ) from error
+        if "switch" in rules and (isinstance(value, bool) or value == ""):
+            return None if value == "" else value
         if value is False and "off" in rules.get("choices", ()):
             return "off"
         if isinstance(default, tuple) and isinstance(value, str | list):
             return tuple(
                 part.strip() for part in map(str, value.split(",") if isinstance(value, str) else value) if part.strip()
             )
+        if "switch" in rules:
+            raise HmrError(f"`{name}` is {value!r}. Give true or false, or leave it out.")
         if type(value) is not type(start) and (type(value), type(start)) != (int, float):
             raise HmrError(f"`{name}` is {value!r}. Give a value like its default, {start!r}.")
         return value

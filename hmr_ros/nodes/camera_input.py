@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,17 +9,17 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
+from hmr_ros.cameras.resolver import CameraResolver
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import Image as Pixels
 from hmr_ros.data.views import View
-from hmr_ros.geometry.cameras import Camera, Lens
-from hmr_ros.inference.jobs import submit
+from hmr_ros.geometry.cameras import Camera
 from hmr_ros.nodes.base import LATCHED, HmrNode, events
 from hmr_ros.nodes.inputs import REMEMBERED_S, Source
 from hmr_ros.nodes.placing import Placer
 from hmr_ros.nodes.settings import PROFILE_VARIABLES, FusionSettings, config_file
-from hmr_ros.rig.calibration import fitted, load_rig
-from hmr_ros.rig.driver_formats import WireImage, lens_key, lens_of
+from hmr_ros.rig.calibration import load_rig
+from hmr_ros.rig.driver_formats import WireImage
 from hmr_ros.rig.topics import calibrated_as, image_topic, info_topic
 
 IMAGE_TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
@@ -46,7 +45,6 @@ class CameraInput(Source):
         self._candidate, self._unconnected = "", "looking for its topic"
         self._info: CameraInfo | None = None
         self._info_at = -np.inf
-        self._placed: tuple[object, Camera] | None = None
 
     def connect(self) -> None:
         """A namespace must look the same twice running."""
@@ -61,6 +59,9 @@ class CameraInput(Source):
         if self._candidate not in (wanted, before):
             return
         self.topic, kind = self._candidate, IMAGE_TYPES[topics[self._candidate]]
+        self._resolver = CameraResolver(
+            self.name, self._known, bool(self._placer), self.topic, self._settings.rectified
+        )
         reliability = ReliabilityPolicy.RELIABLE if self._settings.reliable_images else ReliabilityPolicy.BEST_EFFORT
         # Drivers send CameraInfo with each image or once, latched. No one subscription hears both.
         for qos in (qos_profile_sensor_data, LATCHED):
@@ -94,40 +95,15 @@ class CameraInput(Source):
             return f"silent: CameraInfo arrives, but no image on {self.topic}. {_remedy()}."
         return f"silent: waiting for images on {self.topic}."
 
-    def open(self, item: WireImage, stamp: float) -> Callable[[float], View]:
-        decoding = submit(item.decoded)
+    def decoded(self, item: WireImage) -> Pixels:
+        return item.decoded()
 
-        def finish(deadline: float) -> View:
-            camera = self._camera(image := decoding.result(), optional=not self._placer)
-            return View(self._placer(self, camera, stamp, deadline) if self._placer else camera, image, stamp)
-
-        return finish
-
-    def _camera(self, image: Pixels, optional: bool) -> Camera:
-        """In the world if a file calibrates it, and else in its own `frame`. The lens may be `optional`."""
-        info = self._info
-        if self._known or (optional and not (info and info.k[0])):
-            key: object = image.size
-        elif info is None:
-            raise HmrError(f"waiting for CameraInfo on {info_topic(self.topic)}")
-        else:
-            key = image.size, lens_key(info)
-        if self._placed is None or self._placed[0] != key:
-            self._placed = key, fitted(self._unfitted(info if key != image.size else None, image), image.size)
-        return self._placed[1]
-
-    def _unfitted(self, info: CameraInfo | None, image: Pixels) -> Camera:
-        if self._known:
-            return Camera(self.name, self._known.lens, self._known.T_camera_world)
-        if info is None:
-            return Camera(self.name, Lens.assumed(image.size), np.eye(4))
-        try:
-            return Camera(
-                self.name,
-                *lens_of(info, {"all": True, "none": False}.get(self._settings.rectified, "rect" in self.topic)),
-            )
-        except HmrError as error:
-            raise HmrError(f"cannot use {info_topic(self.topic)}: {error}") from error
+    def view(self, decoded: Pixels, stamp: float, period: float, deadline: float) -> View:
+        lookup = partial(self._placer.lookup, self, stamp, deadline) if self._placer else None
+        camera = self._resolver(decoded.size, self._info, lookup)
+        if self._placer and self._known:
+            self._placer.publish(self, camera, stamp, deadline)
+        return View(camera, decoded, stamp, period)
 
 
 def camera_inputs(node: HmrNode, settings: FusionSettings, calibrated: bool) -> dict[str, CameraInput]:

@@ -1,16 +1,15 @@
 """One camera of the fusion node whose images stay with an encoder node."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from hmr_ros import msg  # type: ignore[attr-defined]
+from hmr_ros.frontend.remote import EdgeView
+from hmr_ros.messages.reading import nanoseconds_of
 from hmr_ros.nodes.base import HmrNode
-from hmr_ros.nodes.edge_messages import LookReader
+from hmr_ros.nodes.edge_messages import EdgeReader
 from hmr_ros.nodes.inputs import Source
-from hmr_ros.nodes.messages import nanoseconds_of
 from hmr_ros.nodes.settings import LOOKS_DEPTH, looks_topic
-from hmr_ros.pipeline.from_edges import EdgeView
 
 
 class _Item(NamedTuple):
@@ -22,7 +21,7 @@ class _Item(NamedTuple):
 class EdgeInput(Source):
     def __init__(self, node: HmrNode, name: str, world_frame: str) -> None:
         super().__init__(node, name)
-        self._world_frame, self._read = world_frame, LookReader(name)
+        self._world_frame, self._read = world_frame, EdgeReader(name)
         self.topic = node.create_subscription(msg.Looks, looks_topic(name), self._receive, LOOKS_DEPTH).topic_name
 
     def _receive(self, message: msg.Looks) -> None:
@@ -35,11 +34,12 @@ class EdgeInput(Source):
         self.frame = message.camera_frame
         self.deliver(self, _Item(nanoseconds_of(message.header.stamp), self.frame, view), message.held)
 
-    def open(self, item: _Item, stamp: float) -> Callable[[float], EdgeView]:
-        """In the time of the other cameras' clocks."""
-        view = item.view
-        looks = {key: look.at(stamp) for key, look in view.looks.items()}
-        return lambda _: replace(view, stamp=stamp, looks=looks, found=[look.at(stamp) for look in view.found])
+    def view(self, decoded: _Item, stamp: float, period: float, deadline: float) -> EdgeView:
+        """With the stamp as the synchroniser has corrected it."""
+        view = decoded.view
+        observations = {key: replace(own, stamp=stamp) for key, own in view.observations.items()}
+        found = [replace(own, stamp=stamp) for own in view.found]
+        return replace(view, stamp=stamp, period=period, observations=observations, found=found)
 
     def waiting(self) -> str:
         return f"silent: waiting for {self.topic}. Start an encoder node whose `cameras` has {self.name}."

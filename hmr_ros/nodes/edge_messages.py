@@ -7,15 +7,17 @@ from std_msgs.msg import Header
 
 from hmr_ros import msg  # type: ignore[attr-defined]
 from hmr_ros.body.landmarks import LANDMARKS, SAMPLED
+from hmr_ros.frontend.remote import EdgeView, Wanted
 from hmr_ros.geometry.cameras import Camera
-from hmr_ros.nodes.messages import nanoseconds_of, packed
-from hmr_ros.pipeline.from_edges import EdgeView, Wanted
-from hmr_ros.pipeline.looks import Look
+from hmr_ros.messages.reading import nanoseconds_of
+from hmr_ros.nodes.messages import packed
+from hmr_ros.paff.batching import LEVEL_NAMES
 from hmr_ros.rig.calibration import checked_lens
-from hmr_ros.tracking.appearance import Colours
+from hmr_ros.vision.colours import Colours
 from hmr_ros.vision.crops import Crops
 from hmr_ros.vision.encoder import LEVELS, Encoded
 from hmr_ros.vision.flow import Flow
+from hmr_ros.vision.observations import CropObservation, keypoint_rays, keypoint_scores
 
 REMEMBERED = 64  # Encodings of one camera.
 
@@ -30,18 +32,20 @@ def to_wanted(message: msg.Wanted) -> Wanted:
     return Wanted(nanoseconds_of(message.header.stamp) / 1e9, list(message.keys), points.astype(float), velocities)
 
 
-def _from_look(key: int, look: Look) -> msg.Look:
-    crop, encoded = look.crop, look.encoded
+def _from_observation(key: int, observation: CropObservation) -> msg.Look:
+    crop, encoded = observation.crop, observation.encoded
     message = msg.Look(
         key=key,
-        encoded_at=round(look.encoded_at * 1e9),
+        encoded_at=round(observation.encoded_at * 1e9),
         crop=np.r_[crop.T_crop_world.ravel(), crop.focal, crop.principal[0]],
-        flow=packed(np.c_[look.flow.shifts, look.flow.trust], "f"),
+        flow=packed(np.c_[observation.flow.shifts, observation.flow.trust], "f"),
     )
-    if not look.followed:
-        message.pyramid = packed(np.concatenate([encoded.coarse, encoded.middle, encoded.fine], None), "b")
+    if not observation.followed:
+        message.pyramid = packed(
+            np.concatenate([np.asarray(getattr(encoded, name)) for name in LEVEL_NAMES], None), "b"
+        )
         message.landmarks = packed(np.append(encoded.landmarks, encoded.presence), "f")
-        message.colours = packed(np.c_[look.colours.rgb, look.colours.views], "f")
+        message.colours = packed(np.c_[observation.colours.rgb, observation.colours.views], "f")
     return message
 
 
@@ -56,11 +60,11 @@ def from_edge_view(header: Header, camera_frame: str, view: EdgeView) -> msg.Loo
         distortion_model=lens.model,
         pose=view.camera.T_camera_world.ravel(),
         fault=view.fault,
-        looks=[_from_look(key, look) for key, look in [*view.looks.items(), *((0, look) for look in view.found)]],
+        looks=[_from_observation(*entry) for entry in [*view.observations.items(), *((0, own) for own in view.found)]],
     )
 
 
-class LookReader:
+class EdgeReader:
     """Reads one camera's messages, and remembers the encodings that later ones refer to."""
 
     def __init__(self, name: str) -> None:
@@ -86,14 +90,25 @@ class LookReader:
 
     def __call__(self, message: msg.Looks) -> EdgeView:
         """Raises a ValueError for a message that is not of this release."""
-        camera, stamp, looks = self._camera_of(message), nanoseconds_of(message.header.stamp) / 1e9, []
+        camera = self._camera_of(message)
+        stamp = nanoseconds_of(message.header.stamp) / 1e9
+        observations, found = {}, []
         for sent in message.looks:
             if sent.pyramid:
                 self._remember(sent)
-            if known := self._encodings.get((sent.key, sent.encoded_at)):
-                crop = Crops(sent.crop[:16].reshape(1, 4, 4), sent.crop[16:17], sent.crop[None, 17:])
-                flow, encoded_at = np.reshape(sent.flow, (len(LANDMARKS), 3)), stamp if sent.pyramid else -np.inf
-                look = Look(camera, stamp, crop, known[0], encoded_at, known[1], Flow(flow[:, :2], flow[:, 2]))
-                looks.append((sent.key, look))
-        wanted = {key: look for key, look in looks if key}
-        return EdgeView(camera, stamp, message.fault, wanted, [look for key, look in looks if not key])
+            if (sent.key, sent.encoded_at) not in self._encodings:  # The message that held it was lost.
+                continue
+            encoded, colours = self._encodings[sent.key, sent.encoded_at]
+            crop = Crops(sent.crop[:16].reshape(1, 4, 4), sent.crop[16:17], sent.crop[None, 17:])
+            columns = np.reshape(sent.flow, (len(LANDMARKS), 3))
+            flow = Flow(columns[:, :2], columns[:, 2])
+            rays = keypoint_rays(crop, encoded.landmarks, flow.shifts)
+            (scores,) = keypoint_scores([camera], rays, encoded.landmarks)
+            observation = CropObservation(
+                camera, stamp, rays[0], scores, crop, encoded, sent.encoded_at / 1e9, colours, flow, not sent.pyramid
+            )
+            if sent.key:
+                observations[sent.key] = observation
+            else:
+                found.append(observation)
+        return EdgeView(camera, stamp, message.fault, observations, found)

@@ -1,4 +1,4 @@
-"""The encoder node: runs beside its cameras, and sends fusion their looks in place of their images."""
+"""The encoder node: runs beside its cameras, and sends fusion their encoded crops in place of their images."""
 
 import sys
 
@@ -7,12 +7,12 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from hmr_ros import msg  # type: ignore[attr-defined]
 from hmr_ros.data.bodies import CameraReport
 from hmr_ros.data.settings import Settings
+from hmr_ros.frontend.remote import Edge, Wanted
 from hmr_ros.nodes import edge_messages, messages
 from hmr_ros.nodes.base import HmrNode, run
 from hmr_ros.nodes.camera_input import camera_inputs
 from hmr_ros.nodes.inputs import Inputs
 from hmr_ros.nodes.settings import LOOKS_DEPTH, WANTED, FusionSettings, looks_topic
-from hmr_ros.pipeline.from_edges import Edge, Wanted
 
 
 class EncoderNode(HmrNode):

@@ -1,23 +1,29 @@
-"""The fusion node: images, CameraInfo and TF in, or the edges' looks; bodies with their evidence out."""
+"""The fusion node: images, CameraInfo and TF in, or the edges' encoded crops; bodies with their evidence out."""
 
 import sys
 import time
 from collections import deque
+from collections.abc import Mapping
+from typing import Any
 
+import scipy.optimize  # noqa: F401  Tracking imports it when it first needs it, which would hold up a frame.
 from std_msgs.msg import Header
 
 from hmr_ros import msg  # type: ignore[attr-defined]
 from hmr_ros.data.bodies import Frame
 from hmr_ros.data.settings import Settings
+from hmr_ros.frontend.remote import Wanted
 from hmr_ros.nodes import edge_messages, messages
 from hmr_ros.nodes.base import ERROR, OK, WARN, HmrNode, Status, run
 from hmr_ros.nodes.camera_input import camera_inputs
 from hmr_ros.nodes.edge_input import EdgeInput
-from hmr_ros.nodes.inputs import Inputs
+from hmr_ros.nodes.inputs import Inputs, Source
 from hmr_ros.nodes.pictures import Pictures
 from hmr_ros.nodes.settings import RAW_BODIES, SUBSCRIBERS, WANTED, FusionSettings
+from hmr_ros.pipeline import assembly
 from hmr_ros.pipeline.fusion import Fusion
-from hmr_ros.tracking.roster import LIVE_IDS, Ids
+from hmr_ros.tracking.ids import LIVE_IDS, Ids
+from hmr_ros.vision.pretrained import pretrained_sessions
 
 BLIND_S = 1.5  # With no frame for this long, the node says that it sees nothing.
 
@@ -26,15 +32,22 @@ class FusionNode(HmrNode):
     def __init__(self) -> None:
         super().__init__("fusion")
         self._own = own = self.chosen(FusionSettings)
-        self._fusion = fusion = Fusion(self.chosen(Settings), Ids(LIVE_IDS, own.id_prefix))
-        self._device = (fusion.edges if own.edges else fusion.images).device
-        edges = {name: EdgeInput(self, name, own.world_frame) for name in own.cameras * own.edges}
-        sources = edges or camera_inputs(self, own, not fusion.settings.no_calibration)
+        settings, ids = self.chosen(Settings), Ids(LIVE_IDS, own.id_prefix)
+        self._fusion: Fusion[Any, Any]
+        sources: Mapping[str, Source]
+        if own.edges:
+            self._fusion = assembly.for_edges(settings, ids)
+            self._device = "the edges"
+            sources = {name: EdgeInput(self, name, own.world_frame) for name in own.cameras}
+        else:
+            self._fusion = assembly.for_images(settings, ids, reference=own.cameras[0])
+            self._device = pretrained_sessions(settings.device)[0].device
+            sources = camera_inputs(self, own, not settings.no_calibration)
         self._inputs = Inputs(self, sources, own.sync, own.sync_wait)
         self._wanted = self.create_publisher(msg.Wanted, WANTED, 1) if own.edges else None
-        self.get_logger().info(f"Running on {self._device}, with the body {fusion.model.name}.")
+        self.get_logger().info(f"Running on {self._device}, with the body {self._fusion.model.name}.")
         self._bodies = self.create_publisher(msg.BodyArray, RAW_BODIES, 5)
-        self._pictures = Pictures(self, fusion.model, own.cameras)
+        self._pictures = Pictures(self, self._fusion.model, own.cameras)
         self._frame, self._sent, self._delay = Frame(0, ()), deque[float](maxlen=30), 0.0
         self.report(self._statuses)
         self.start_thread(self._work)
@@ -42,21 +55,19 @@ class FusionNode(HmrNode):
     def _work(self) -> None:
         first = self._inputs.sources[self._own.cameras[0]]
         for views, nanoseconds in self._inputs.frames(self._own.tf_wait):
-            frame = self._fusion.step(views, first.name)
+            frame = self._fusion.step(views)
             header = messages.header(nanoseconds, self._own.world_frame if frame.calibrated else first.frame)
             self._inputs.reports |= {report.name: report for report in frame.cameras}
             if self._wanted:
-                self._wanted.publish(edge_messages.from_wanted(header, self._fusion.wanted()))
+                self._wanted.publish(
+                    edge_messages.from_wanted(header, Wanted.of(self._fusion.tracks.active, frame.stamp))
+                )
             if not frame.blind:
                 self._publish(header, frame)
             self._pictures.publish(header, views, frame, {name: s.frame for name, s in self._inputs.sources.items()})
 
     def _publish(self, header: Header, frame: Frame) -> None:
-        bodies = [messages.from_body(body) for body in frame.bodies]
-        names = {"body_model": self._fusion.model.name, "weights": frame.weights}
-        self._bodies.publish(
-            msg.BodyArray(header=header, shot=frame.shot, calibrated=frame.calibrated, bodies=bodies, **names)
-        )
+        self._bodies.publish(messages.builder.body_array(header, frame, self._fusion.model.name))
         self._frame, self._delay = frame, self.seconds() - frame.stamp
         self._sent.append(time.monotonic())
 

@@ -40,11 +40,7 @@ class Humans:
                 continue
             links = rep155.links(self._model.posed(self._model.pose_of(body)))
             if framed:
-                names = [
-                    (f"{link.parent}_{body.id}" if link.parent else header.frame_id, f"{link.name}_{body.id}")
-                    for link in links
-                ]
-                transforms += messages.transforms(header.stamp, names, rep155.in_parents(links))
+                transforms += messages.builder.body_transforms(header, body.id, links)
             if states:
                 angles = {f"{link.joint or link.name}_{body.id}": link.angle for link in links if link.axis is not None}
                 states.publish(JointState(header=header, name=list(angles), position=list(angles.values())))

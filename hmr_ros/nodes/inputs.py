@@ -3,15 +3,18 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from hmr_ros.cameras.clocks import Clocks
+from hmr_ros.cameras.synchroniser import Stamped, Synchroniser
 from hmr_ros.data.bodies import CameraReport
 from hmr_ros.data.errors import HmrError
+from hmr_ros.inference.threads import parallel_map
 from hmr_ros.nodes.base import OK, WARN, HmrNode, Status
 from hmr_ros.nodes.policies import FilterSynchroniser
-from hmr_ros.rig.synchroniser import Synchroniser
 
 POLL_S, CONNECT_S = 0.02, 0.15
 REMEMBERED_S = 1.0  # How long a fault of one image stays on /diagnostics.
@@ -29,8 +32,12 @@ class Source:
     def connect(self) -> None:
         """Called until it has a `topic`."""
 
-    def open(self, item: Any, stamp: float) -> Callable[[float], Any]:
-        """Starts on a view. The result finishes it by a deadline, or raises an HmrError."""
+    def decoded(self, item: Any) -> Any:
+        """The part of making a view that may run beside the other cameras'. It may raise an HmrError."""
+        return item
+
+    def view(self, decoded: Any, stamp: float, period: float, deadline: float) -> Any:
+        """Finishes the view by a deadline, or raises an HmrError."""
         raise NotImplementedError
 
     def waiting(self) -> str:
@@ -41,8 +48,18 @@ class Source:
         self._fault, self._fault_at = f"{self.topic}: {reason}.", time.monotonic()
         self._node.complain(f"{self.name} {self._fault[:12]}", self._fault)
 
+    @contextmanager
+    def rejecting(self) -> Iterator[None]:
+        """An HmrError inside costs only this camera's view of this frame."""
+        try:
+            yield
+        except HmrError as error:
+            self.reject(str(error).rstrip("."))
+
     def fault(self, silent: bool) -> str:
-        return self._fault if time.monotonic() - self._fault_at < REMEMBERED_S else self.waiting() * silent
+        if time.monotonic() - self._fault_at < REMEMBERED_S:
+            return self._fault
+        return self.waiting() if silent else ""
 
 
 class Inputs:
@@ -50,8 +67,9 @@ class Inputs:
 
     def __init__(self, node: HmrNode, sources: Mapping[str, Source], sync: str, sync_wait: float) -> None:
         self._node, self.sources, self._arrived = node, sources, threading.Condition()
+        self._clocks = Clocks()
         self._synchroniser: Synchroniser[Any] = (
-            Synchroniser(list(sources), sync_wait)
+            Synchroniser(list(sources), sync_wait, self._clocks)
             if sync == "quorum"
             else FilterSynchroniser(list(sources), sync, sync_wait)
         )
@@ -77,24 +95,29 @@ class Inputs:
         """Each frame's views and its stamp in nanoseconds, until the node stops."""
         while not self._node.stopping.is_set():
             with self._arrived:
-                if not (items := self._synchroniser.take(self._node.seconds())):
+                if not (frame := self._synchroniser.take(self._node.seconds())):
                     self._arrived.wait(POLL_S)
                     continue
-                self.arrivals = {name: self._synchroniser.feeds[name].arrival or 0 for name in items}
-            opened = {name: self.sources[name].open(item, stamp) for name, (stamp, item) in items.items()}
+                periods = {name: self._synchroniser.feeds[name].sensor_period for name in frame}
+            self.arrivals = {name: own.arrival for name, own in frame.items()}
+            decoded = parallel_map(self._decoded, frame, frame.values())
             views, deadline = [], time.monotonic() + patience_s
-            for name, finish in opened.items():
-                try:
-                    views.append(finish(deadline))
-                except HmrError as error:
-                    self.sources[name].reject(str(error).rstrip("."))
+            for name, own in zip(frame, decoded, strict=True):
+                if own is not None:
+                    with self.sources[name].rejecting():
+                        views.append(self.sources[name].view(own, frame[name].stamp, periods[name], deadline))
             if views:
-                stamp, newest = items[max(views, key=lambda view: view.stamp).camera.name]
-                yield views, newest.nanoseconds + round((stamp - newest.nanoseconds / 1e9) * 1e9)
+                newest = frame[max(views, key=lambda view: view.stamp).camera.name]
+                nanoseconds = newest.item.nanoseconds
+                yield views, nanoseconds + round((newest.stamp - nanoseconds / 1e9) * 1e9)
+
+    def _decoded(self, name: str, stamped: Stamped[Any]) -> Any:
+        with self.sources[name].rejecting():
+            return self.sources[name].decoded(stamped.item)
 
     def _status(self, source: Source) -> Status:
         feed, report = self._synchroniser.feeds[source.name], self.reports.get(source.name, CameraReport(source.name))
-        silent, offset = feed.silent(self._node.seconds()), self._synchroniser.clocks.offsets.get(source.name, 0)
+        silent, offset = feed.silent(self._node.seconds()), self._clocks.offsets.get(source.name, 0)
         fault = source.fault(silent)
         if not fault and feed.late:
             fault = "late: its images come after their frames have gone. Check its link, or raise sync_wait."

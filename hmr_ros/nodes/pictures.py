@@ -16,8 +16,7 @@ from hmr_ros.data.views import View
 from hmr_ros.nodes import markers, messages
 from hmr_ros.nodes.per_person import PerPerson, hri
 from hmr_ros.render.overlay import Overlay, camera_for
-from hmr_ros.tracking.scanning import box_of
-from hmr_ros.vision.crops import resample
+from hmr_ros.vision.resampling import resample
 
 # OpenPose's COCO-18, as pairs of COCO's keypoints: its neck lies between the shoulders.
 OPENPOSE = np.array([[0, 5, 6, 8, 10, 5, 7, 9, 12, 14, 16, 11, 13, 15, 1, 2, 3, 4]] * 2)
@@ -61,14 +60,14 @@ class Pictures:
         roi, cropped, skeleton = (self._people.heard(body.id, name) for name in ("roi", "cropped", "skeleton2d"))
         if not (roi or cropped or skeleton) or not (camera := camera_for(body, view.camera, frame)):
             return
-        box = np.reshape(box_of(camera, np.r_[body.joints, body.keypoints], ROI_MARGIN), (2, 2))
+        box = np.reshape(camera.box(np.r_[body.joints, body.keypoints], ROI_MARGIN), (2, 2))
         if roi:
             edges = dict(zip(("xmin", "ymin", "xmax", "ymax"), (box / camera.lens.size).ravel().tolist(), strict=True))
             roi.publish(hri.NormalizedRegionOfInterest2D(header=header, c=body.confidence, **edges))
         if cropped:
             steps = (np.arange(-1, CROPPED_PX // KNOT_PX + 1) + 0.5) * KNOT_PX / CROPPED_PX - 0.5
             knots = np.dstack(np.meshgrid(steps, steps)) * np.ptp(box, axis=0).max() + box.mean(0)
-            cropped.publish(messages.image(header, resample(view.image, knots, KNOT_PX)))
+            cropped.publish(messages.image(header, resample(view.image, knots[None], KNOT_PX).rgb[0]))
         if skeleton:
             pixels = camera.project(body.keypoints[OPENPOSE].mean(0))
             places = np.c_[

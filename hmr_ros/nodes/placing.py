@@ -1,11 +1,9 @@
 """Places cameras in the world by TF, or tells TF where a calibration file places them."""
 
-from dataclasses import replace
-
 import numpy as np
 from tf2_msgs.msg import TFMessage
 
-from hmr_ros.data.errors import HmrError
+from hmr_ros.cameras.resolver import check_frame
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.transforms import invert
@@ -22,29 +20,25 @@ SETTLE_S = 2.0  # Of a camera's images, so that its driver's and the robot's own
 class Placer:
     def __init__(self, node: HmrNode, settings: FusionSettings, from_file: bool) -> None:
         self.sources: dict[str, Source] = {}
-        self._node, self._world, self._from_file = node, settings.world_frame, from_file
+        self._node = node
+        self._world = settings.world_frame
         self._tf = TfListener(node) if settings.publish_cameras or not from_file else None
         self._static = node.create_publisher(TFMessage, "/tf_static", LATCHED) if settings.publish_cameras else None
         self._first_stamps: dict[str, float] = {}
         self._links: dict[str, Array] = {}  # T_world_child of what we publish.
 
-    def __call__(self, source: Source, camera: Camera, stamp: float, deadline: float) -> Camera:
-        twins = [other.name for other in self.sources.values() if other is not source and other.frame == source.frame]
-        if self._from_file:
-            if self._static and SETTLE_S < abs(stamp - self._first_stamps.setdefault(source.name, stamp)) < np.inf:
-                self._first_stamps[source.name] = np.inf
-                self._publish(camera, source.frame if source.frame and not twins else "", stamp, deadline)
-            return camera
-        if not source.frame:
-            raise HmrError("its images have no frame_id. Set one in the driver")
-        if twins:
-            raise HmrError(
-                f"it shares the frame `{source.frame}` with {', '.join(twins)}. Give each driver its own frame_id, "
-                "or give the `calibration` parameter"
-            )
+    def lookup(self, source: Source, stamp: float, deadline: float) -> Array:
+        """T_frame_world of the camera's images."""
+        check_frame(source.name, {name: other.frame for name, other in self.sources.items()})
         assert self._tf
-        T_frame_world = self._tf.lookup(source.frame, self._world, stamp, deadline)
-        return replace(camera, T_camera_world=camera.T_camera_world @ T_frame_world)
+        return self._tf.lookup(source.frame, self._world, stamp, deadline)
+
+    def publish(self, source: Source, camera: Camera, stamp: float, deadline: float) -> None:
+        """If asked to, tells TF once where the file places this camera."""
+        if self._static and SETTLE_S < abs(stamp - self._first_stamps.setdefault(source.name, stamp)) < np.inf:
+            self._first_stamps[source.name] = np.inf
+            shared = [other.frame for other in self.sources.values()].count(source.frame) > 1
+            self._publish(camera, "" if shared else source.frame, stamp, deadline)
 
     def _publish(self, camera: Camera, frame: str, stamp: float, deadline: float) -> None:
         """To the root of the camera's own subtree, so that no frame gets a second parent."""

@@ -15,6 +15,7 @@ from hmr_ros import msg  # type: ignore[attr-defined]
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import View
 from hmr_ros.geometry.transforms import invert
+from hmr_ros.messages.reading import nanoseconds_of
 from hmr_ros.nodes import messages
 from hmr_ros.nodes.base import LATCHED, HmrNode, run
 from hmr_ros.nodes.settings import BODIES, RAW_BODIES, SUBSCRIBERS, PlayerSettings
@@ -55,7 +56,7 @@ class PlayerNode(HmrNode):
 
     def _on_bodies(self, message: msg.BodyArray) -> None:
         with self._answered:
-            self._answer = messages.nanoseconds_of(message.header.stamp)
+            self._answer = nanoseconds_of(message.header.stamp)
             self._answered.notify()
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
+from hmr_ros.cameras.synchroniser import QUEUE, Frame, Stamped, Synchroniser
 from hmr_ros.data.errors import HmrError
 from hmr_ros.nodes.messages import header
 from hmr_ros.rig.driver_formats import WireImage
-from hmr_ros.rig.synchroniser import QUEUE, Synchroniser
 
 
 class FilterSynchroniser(Synchroniser[WireImage]):
     def __init__(self, cameras: Sequence[str], policy: str, slop_s: float) -> None:
-        super().__init__(cameras, slop_s)
+        super().__init__(cameras, slop_s, None)
         try:
             import message_filters
         except ImportError as error:
@@ -24,19 +24,19 @@ class FilterSynchroniser(Synchroniser[WireImage]):
         else:
             self._filter = message_filters.ApproximateTimeSynchronizer(inputs, QUEUE, slop_s)
         self._filter.registerCallback(self._keep)
-        self._newest: dict[str, tuple[float, WireImage]] = {}
+        self._newest: Frame[WireImage] = {}
 
     def _keep(self, *wrapped: Any) -> None:
-        self._newest = {
-            name: (one.image.nanoseconds / 1e9, one.image) for name, one in zip(self._inputs, wrapped, strict=True)
-        }
+        self._newest = {name: one.stamped for name, one in zip(self._inputs, wrapped, strict=True)}
 
     def add(self, camera: str, stamp: float, arrival: float, item: WireImage, held: float = 0) -> None:
         if stamp < self.feeds[camera].stamp:  # Or the queue would keep its old stamps, and drop each new one.
             self._filter.queues[list(self._inputs).index(camera)].clear()
         self.feeds[camera].note(stamp, arrival)
-        self._inputs[camera].signalMessage(SimpleNamespace(header=header(item.nanoseconds, item.frame), image=item))
+        self._inputs[camera].signalMessage(
+            SimpleNamespace(header=header(item.nanoseconds, item.frame), stamped=Stamped(stamp, arrival, item))
+        )
 
-    def take(self, now: float) -> dict[str, tuple[float, WireImage]]:
+    def take(self, now: float) -> Frame[WireImage]:
         newest, self._newest = self._newest, {}
         return newest

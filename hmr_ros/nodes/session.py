@@ -19,7 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 from hmr_ros import msg  # type: ignore[attr-defined]
 from hmr_ros.data.bodies import Frame
 from hmr_ros.data.errors import HmrError
-from hmr_ros.nodes.messages import to_frame
+from hmr_ros.messages.reading import to_frame
 from hmr_ros.nodes.settings import BODIES, LOCKSTEP, LOOPBACK, parsed
 from hmr_ros.rig.topics import topic_name
 

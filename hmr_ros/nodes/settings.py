@@ -113,12 +113,13 @@ def parsed(node: str, arguments: Mapping[str, str]) -> dict[str, Any]:
         try:
             if isinstance(item.default, tuple):
                 values[item.name] = [name for part in text.strip("[]").split(",") if (name := part.strip(" '\""))]
-            elif isinstance(item.default, bool):
+            elif isinstance(item.default, bool) or "switch" in item.metadata:
                 values[item.name] = {"true": True, "1": True, "false": False, "0": False}[text.lower()]
             else:
                 values[item.name] = text if item.default is None else kind(text)
         except (KeyError, ValueError):
-            raise HmrError(f"`{item.name}` is {text!r}. Give a value like its default, {item.default}.") from None
+            wanted = "true or false" if "switch" in item.metadata else f"a value like its default, {item.default}"
+            raise HmrError(f"`{item.name}` is {text!r}. Give {wanted}.") from None
     return values
 
 

@@ -16,6 +16,7 @@ from hmr_ros.body.files import load_body
 from hmr_ros.data.bodies import Frame
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
+from hmr_ros.messages.reading import to_frame
 from hmr_ros.nodes import markers, messages
 from hmr_ros.nodes.base import ERROR, OK, WARN, HmrNode, Status, run
 from hmr_ros.nodes.humans import Humans
@@ -23,8 +24,8 @@ from hmr_ros.nodes.obstacles import CollisionObjects, cloud
 from hmr_ros.nodes.settings import BODIES, RAW_BODIES, TemporalSettings
 from hmr_ros.nodes.tf_listener import TfListener
 from hmr_ros.paff.weights import TemporalWeights
-from hmr_ros.pipeline.smoothing import Smoothing
-from hmr_ros.tracking.roster import LIVE_IDS
+from hmr_ros.temporal.causal import CausalSmoother
+from hmr_ros.tracking.ids import LIVE_IDS
 
 SILENT_S = 1.5
 TF_WAIT_S = 0.1
@@ -37,7 +38,7 @@ class TemporalNode(HmrNode):
         if settings.temporal == "full":
             raise HmrError("`temporal` is full, which looks ahead. Live, choose causal or off.")
         self._model = load_body(settings.body_model)
-        self._smoothing = Smoothing(self._model, TemporalWeights.load(settings.weights), self._own.lag)
+        self._smoothing = CausalSmoother(self._model, TemporalWeights.load(settings.weights), self._own.lag)
         self._smooths = settings.temporal == "causal"
         self._waiting: deque[msg.BodyArray] = deque(maxlen=1 + self._own.lag * self._smooths)
         self._bodies = self.create_publisher(msg.BodyArray, BODIES, 5)
@@ -74,12 +75,12 @@ class TemporalNode(HmrNode):
             )
             return Status("bodies", ERROR, fault)
         self._waiting.append(message)
-        frame = self._smoothing.step(messages.to_frame(message)) if self._smooths else messages.to_frame(message)
+        frame = self._smoothing.step(to_frame(message)) if self._smooths else to_frame(message)
         if frame is None:
             return Status("bodies", OK, "waiting for the frames that `lag` asks for")
-        message, header = self._waiting[0], self._waiting[0].header
-        message.bodies = [messages.from_body(replace(body, evidence=None)) for body in frame.bodies]
-        self._bodies.publish(message)
+        header = self._waiting[0].header
+        frame = replace(frame, bodies=tuple(replace(body, evidence=None) for body in frame.bodies))
+        self._bodies.publish(messages.builder.body_array(header, frame, self._model.name))
         if (ids := [body.id for body in frame.bodies]) != self._ids:
             self._ids = ids
             self.get_logger().info(f"In view: {', '.join(ids) or 'nobody'}.")

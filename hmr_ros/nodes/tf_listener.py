@@ -7,10 +7,9 @@ from functools import partial
 from rclpy.node import Node
 from tf2_msgs.msg import TFMessage
 
+from hmr_ros.cameras.transform_tree import NotYet, TransformTree
 from hmr_ros.geometry import Array
 from hmr_ros.nodes.base import STATIC_TF
-from hmr_ros.nodes.messages import nanoseconds_of
-from hmr_ros.rig.transform_tree import NotYet, TransformTree
 
 
 class TfListener:
@@ -21,12 +20,7 @@ class TfListener:
 
     def _receive(self, static: bool, message: TFMessage) -> None:
         with self._changed:
-            for link in message.transforms:
-                shift, turn = link.transform.translation, link.transform.rotation
-                pose = shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w
-                self._tree.set(
-                    link.header.frame_id, link.child_frame_id, nanoseconds_of(link.header.stamp) / 1e9, pose, static
-                )
+            self._tree.add(message, static)
             self._changed.notify_all()
 
     def root(self, frame: str) -> str:

@@ -11,7 +11,7 @@ from hmr_ros.body.pose import STEP, Pose
 from hmr_ros.body.prior import prior_cost
 from hmr_ros.data.assets import WEIGHTS
 from hmr_ros.data.errors import HmrError
-from hmr_ros.geometry import Array
+from hmr_ros.geometry import Array, Float, Int
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.inference.downloads import sha256
 from hmr_ros.inference.sessions import Session
@@ -19,7 +19,7 @@ from hmr_ros.inference.sessions import Session
 START_FILE, FEEDBACK_FILE, CARD_FILE = "start.onnx", "feedback.onnx", "weights.json"
 TEMPORAL_FILE = "temporal.onnx"
 PARAMETERS_FILE = "parameters.npz"  # The same networks, for fine-tuning.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # The graphs of version 1 take one person at a time.
 PRIOR_INFLATION = 2  # People stray further than the captured poses do.
 FLOOR_M = 0.008  # No joint is surer than the body model is exact.
 
@@ -29,22 +29,31 @@ class Card:
     """The part of the weights that needs no network."""
 
     digest: str
-    inflation: Array  # By what factor 1, 2, 3, and 4 or more views overstate their precision.
+    inflation: Float[Array, " 4"]  # By what factor 1, 2, 3, and 4 or more views overstate their precision.
     temporal: bool = False  # Whether the folder has a t-HMMR of its own.
 
-    def covariance(self, problem: Quadratic, pose: Pose, jacobian: Array, views: int) -> Array:
-        """Of points with this Jacobian. The views' part of `problem` is loosened far more than the priors'."""
-        factor = self.inflation[min(max(views, 1), len(self.inflation)) - 1]
-        loosened = problem.with_cost(slice(STEP), prior_cost(pose) * max(factor / PRIOR_INFLATION - 1, 0))
-        return factor * loosened.covariance(jacobian) + FLOOR_M**2 * np.eye(3)
+    def covariance(
+        self,
+        problem: Quadratic,
+        pose: Pose,
+        jacobian: Float[Array, "*batch points 3 79"],
+        views: Int[Array, "*batch"] | int,
+    ) -> Float[Array, "*batch points 3 3"]:
+        """The covariance of some points. The views' part of `problem` is loosened far more than the priors'."""
+        factor = self.inflation[np.clip(views, 1, len(self.inflation)) - 1][..., None, None]
+        prior = prior_cost(pose).hessian * np.maximum(factor / PRIOR_INFLATION - 1, 0)
+        loosened = problem.with_cost(slice(STEP), Quadratic(prior, np.zeros(STEP)))
+        return factor[..., None] * loosened.covariance(jacobian) + FLOOR_M**2 * np.eye(3)
 
 
 def read_card(folder: Path | None = None) -> Card:
     folder = folder or WEIGHTS
     try:
         stored = json.loads((folder / CARD_FILE).read_bytes())
-        if stored["format_version"] != FORMAT_VERSION:
-            raise ValueError(f"their format is {stored['format_version']}, and this release reads {FORMAT_VERSION}")
+        if stored["format_version"] not in range(1, FORMAT_VERSION + 1):
+            raise ValueError(
+                f"their format is {stored['format_version']}, and this release reads up to {FORMAT_VERSION}"
+            )
         temporal = stored.get("temporal_digest")
         if stored["digest"] != _digest(folder) or (temporal and temporal != _digest(folder, [TEMPORAL_FILE])):
             raise ValueError(f"the networks do not match the digest in {CARD_FILE}")

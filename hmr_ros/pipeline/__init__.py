@@ -1,1 +1,1 @@
-"""The stages joined up: what the nodes, the commands and Python users call."""
+"""The order in which the parts run on each frame."""

@@ -4,25 +4,13 @@ from collections.abc import Collection
 from copy import deepcopy
 from typing import Any
 
+from hmr_ros.cameras.transform_tree import TransformTree, links_of
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
-from hmr_ros.rig.transform_tree import TransformTree
 
 TF, TF_STATIC = "/tf", "/tf_static"
 USUAL_WORLDS = ("odom", "world")  # Not `map`, which jumps.
 ROBOT = "base_link"
-
-Link = tuple[str, str, float, tuple[float, ...]]  # Parent, child, stamp and pose.
-
-
-def links_of(message: Any) -> list[Link]:
-    links: list[Link] = []
-    for link in message.transforms:
-        shift, turn, stamp = link.transform.translation, link.transform.rotation, link.header.stamp
-        pose = shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w
-        seconds = (stamp.sec * 10**9 + stamp.nanosec) / 1e9
-        links.append((link.header.frame_id.lstrip("/"), link.child_frame_id.lstrip("/"), seconds, pose))
-    return links
 
 
 def _joined(tree: TransformTree, frame: str, world: str) -> Array | None:

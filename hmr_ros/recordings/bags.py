@@ -3,25 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
+from hmr_ros.cameras.clocks import SETTLING, Clocks
+from hmr_ros.cameras.resolver import CameraResolver, check_frame
+from hmr_ros.cameras.synchroniser import ASSUMED_PERIOD_S, Stamped
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import Image, View
 from hmr_ros.geometry import Array
-from hmr_ros.geometry.cameras import Camera, Lens
-from hmr_ros.inference.jobs import ahead, each
+from hmr_ros.inference.threads import parallel_map, prefetched
 from hmr_ros.recordings.bag_files import CAMERA_INFO, TF_MESSAGE, BagFiles, OpenBag
-from hmr_ros.recordings.bag_frames import BagCamera, Frames, Shot
 from hmr_ros.recordings.bag_poses import TF, TF_STATIC, FirstPoses
+from hmr_ros.recordings.bag_reader import BagCamera, BagImage, BagReader, NoTransform
 from hmr_ros.recordings.calibrated import Calibration, check_count
-from hmr_ros.rig.calibration import fitted
-from hmr_ros.rig.clocks import SETTLING, Clocks
-from hmr_ros.rig.driver_formats import lens_key, lens_of
-from hmr_ros.rig.synchroniser import ASSUMED_PERIOD_S
 from hmr_ros.rig.topics import colour_cameras, image_topic, info_topic
 
 IMAGE_TYPES = {"sensor_msgs/msg/Image": False, "sensor_msgs/msg/CompressedImage": True}  # Whether it is compressed.
@@ -44,9 +42,9 @@ def _chosen(names: Sequence[str], topics: Sequence[str], bag: str) -> dict[str, 
     return chosen
 
 
-def _decoded(shot: Shot) -> Image | str:
+def _decoded(stamped: Stamped[BagImage]) -> Image | str:
     try:
-        image = shot.image.decoded()
+        image = stamped.item.image.decoded()
     except HmrError as error:
         return str(error)
     _ = image.thumbnail  # While the pixels are in this thread's cache.
@@ -101,7 +99,7 @@ class Bag:
             self._poses.add(self._files.parsed(message, TF_MESSAGE), static=topic == TF_STATIC)
 
     def _survey_stamps(self, bag: OpenBag) -> float:
-        """Finds the clocks' offsets. Returns the fastest camera's period."""
+        """Finds each camera's period and the offset of its clock. Returns the fastest camera's period."""
         cameras, clocks = {camera.topic: camera for camera in self._cameras.values()}, Clocks()
         stamps, began = {topic: list[float]() for topic in cameras}, float("inf")
         for message in bag.messages(list(cameras)):
@@ -117,34 +115,34 @@ class Bag:
         for camera in cameras.values():
             if camera.offset:
                 self._files.warn(f"The stamps of {camera.topic} are off, and are corrected by {camera.offset:+.2f} s.")
-        gaps = [[gap for gap in np.diff(own).tolist() if gap > 0] for own in stamps.values()]
-        return float(min((median(own) for own in gaps if own), default=ASSUMED_PERIOD_S))
+        gaps = {topic: [gap for gap in np.diff(own).tolist() if gap > 0] for topic, own in stamps.items()}
+        fastest = float(min((median(own) for own in gaps.values() if own), default=ASSUMED_PERIOD_S))
+        for topic, camera in cameras.items():
+            camera.period = median(gaps[topic] or [fastest])
+        return fastest
 
     def _twins(self, camera: BagCamera) -> list[str]:
         return [other.name for other in self._cameras.values() if other is not camera and other.frame == camera.frame]
 
-    def _check_placed(self, camera: BagCamera) -> None:
-        if not camera.frame:
-            fault = "its images have no frame_id"
-        elif twins := self._twins(camera):
-            fault = f"it shares the frame `{camera.frame}` with {', '.join(twins)}"
-        elif camera.info is None:
-            fault = f"there is no CameraInfo on {info_topic(camera.topic)}"
-        elif self.pose_of(camera.name) is None:
-            fault = f"no transform joins its frame `{camera.frame}` to `{self.frame_id}`, the --world-frame"
-        else:
-            return
-        raise HmrError(
-            f"In {self._files.name}, camera {camera.name}: {fault}. Give --calibration, leave the camera out with "
-            "--cameras, or use --no-calibration."
-        )
+    def _resolver(self, camera: BagCamera) -> CameraResolver:
+        return CameraResolver(camera.name, self._known.get(camera.name), self._calibration.poses, camera.topic)
 
-    def _from_info(self, camera: BagCamera, info: object) -> Camera:
-        """In the frame of its images."""
+    def _check_placed(self, camera: BagCamera) -> None:
         try:
-            return Camera(camera.name, *lens_of(info, "rect" in camera.topic, "give --calibration"))
+            check_frame(camera.name, {name: other.frame for name, other in self._cameras.items()})
+            if camera.info is None:
+                raise HmrError(f"there is no CameraInfo on {info_topic(camera.topic)}. Give --calibration")
+            if self._poses.pose(camera.frame, self.frame_id) is None:
+                raise HmrError(
+                    f"no transform joins its frame `{camera.frame}` to `{self.frame_id}`, the --world-frame. Give "
+                    "--calibration"
+                )
+            self._resolver(camera).from_info(camera.info)
         except HmrError as error:
-            raise HmrError(f"In {self._files.name}, cannot use {camera.info_topic}: {error}.") from error
+            raise HmrError(
+                f"In {self._files.name}, camera {camera.name}: {error}. Or leave the camera out with --cameras, or "
+                "use --no-calibration."
+            ) from error
 
     def has_lens(self, name: str) -> bool:
         return name in self._known or self._cameras[name].info is not None
@@ -153,53 +151,41 @@ class Bag:
         camera = self._cameras[name]
         if self._placed:  # Its world need not be TF's, so the two are never mixed.
             return self._placed[name].T_camera_world if name in self._placed else None
-        T_camera_frame = self._from_info(camera, camera.info).T_camera_world if camera.info else np.eye(4)
+        T_camera_frame = self._resolver(camera).from_info(camera.info).T_camera_world if camera.info else np.eye(4)
         T_frame_world = None if self._twins(camera) else self._poses.pose(camera.frame, self.frame_id)
         return None if T_frame_world is None else T_camera_frame @ T_frame_world
 
-    def _camera(self, shot: Shot, size: tuple[int, int], made: dict[str, tuple[object, Camera]]) -> Camera:
-        """The same object for as long as nothing changes, since later stages cache by it."""
-        name, key = shot.camera.name, (size, shot.info and lens_key(shot.info))
-        if name not in made or made[name][0] != key:
-            camera = self._from_info(shot.camera, shot.info) if shot.info else self._known.get(name)
-            camera = fitted(camera or Camera(name, Lens.assumed(size), np.eye(4)), size)
-            T_frame_world = self._poses.pose(shot.camera.frame, self.frame_id)
-            if self._by_tf and not self._poses.moves(shot.camera.frame, self.frame_id):
-                camera = replace(camera, T_camera_world=camera.T_camera_world @ T_frame_world)
-            made[name] = key, camera if self._calibration.poses else camera.at_origin
-        return made[name][1]
-
     def _views(self) -> Iterator[list[View]]:
-        cameras, made = {camera.topic: camera for camera in self._cameras.values()}, dict[str, tuple[object, Camera]]()
-        moving = [c for c in cameras.values() if self._by_tf and self._poses.moves(c.frame, self.frame_id)]
-        topics = {*cameras, *(camera.info_topic for camera in cameras.values()), *([TF] if moving else [])}
-        left_out, used = Counter[tuple[str, str]](), set[str]()
-
-        def leave_out(camera: BagCamera, reason: str) -> None:
-            left_out[camera.topic, reason] += 1
-
+        cameras = self._cameras
+        resolvers = {name: self._resolver(camera) for name, camera in cameras.items()}
+        topics = {topic for camera in cameras.values() for topic in (camera.topic, camera.info_topic)}
+        if self._by_tf and any(self._poses.moves(camera.frame, self.frame_id) for camera in cameras.values()):
+            topics.add(TF)
+        left_out = Counter[tuple[str, str]]()
+        used = set[str]()
         with self._files.opened() as bag:
-            frames = Frames(self._files, bag.messages(topics), cameras, self._poses.static(), leave_out)
-            for shots in frames.of(self.period):
+            reader = BagReader(self._files, bag.messages(topics), cameras, self._poses.static())
+            for frame in reader.frames():
                 views = []
-                for shot, image in zip(shots, each(_decoded, shots), strict=True):
+                for (name, stamped), image in zip(frame.items(), parallel_map(_decoded, frame.values()), strict=True):
+                    camera = cameras[name]
                     if isinstance(image, str):
-                        if shot.camera.topic not in used and shot.image.size:  # A raw stream does not mend itself.
-                            raise HmrError(f"In {self._files.name}, cannot use {shot.camera.topic}: {image}.")
-                        leave_out(shot.camera, image)
+                        if name not in used and stamped.item.image.size:  # A raw stream does not mend itself.
+                            raise HmrError(f"In {self._files.name}, cannot use {camera.topic}: {image}.")
+                        left_out[camera.topic, image] += 1
                         continue
-                    camera = self._camera(shot, image.size, made)
-                    if shot.camera in moving:
-                        try:
-                            T_frame_world = frames.pose(shot, self.frame_id)
-                        except HmrError:
-                            leave_out(shot.camera, f"/tf has no transform to `{self.frame_id}` at their stamps")
-                            continue
-                        camera = replace(camera, T_camera_world=camera.T_camera_world @ T_frame_world)
-                    views.append(View(camera, image, shot.stamp))
-                    used.add(shot.camera.topic)
+                    pose = partial(reader.pose, camera.frame, self.frame_id, stamped)
+                    try:
+                        placed = resolvers[name](image.size, stamped.item.info, pose)
+                    except NoTransform as error:
+                        left_out[camera.topic, str(error)] += 1
+                        continue
+                    views.append(View(placed, image, stamped.stamp, camera.period))
+                    used.add(name)
                 if views:
                     yield views
+        for name, count in (+reader.synchroniser.out_of_order).items():
+            left_out[cameras[name].topic, "their stamps repeat or go back"] = count
         reports = [f"Left out {count} of the images on {topic}: {why}." for (topic, why), count in left_out.items()]
         if not used:
             raise HmrError(f"{self._files.name} has no image that can be used. {' '.join(reports)}")
@@ -207,4 +193,4 @@ class Bag:
             self._files.warn(report)
 
     def __iter__(self) -> Iterator[list[View]]:
-        return ahead(self._views())
+        return prefetched(self._views())

@@ -5,18 +5,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from hmr_ros.cameras.resolver import CameraResolver
+from hmr_ros.cameras.synchroniser import in_step
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import Image, KeypointView, View
 from hmr_ros.geometry import Array
-from hmr_ros.geometry.cameras import Camera, Lens
-from hmr_ros.inference.jobs import ahead
+from hmr_ros.inference.threads import prefetched
 from hmr_ros.recordings.calibrated import Calibration, check_count
 from hmr_ros.recordings.sources import IMAGES, Source, folder_of, visible
 from hmr_ros.recordings.videos import VIDEOS, video
-from hmr_ros.rig.calibration import fitted
-from hmr_ros.rig.synchroniser import in_step
 
 RESULT_VIDEO = "overlay.mp4"
 
@@ -103,18 +100,16 @@ class Folder:
         return camera.T_camera_world if camera else None
 
     def _views(self, source: Source) -> Iterator[tuple[float, View | KeypointView]]:
-        calibrated = camera = self._known.get(source.name)
+        resolver = CameraResolver(source.name, self._known.get(source.name), self._calibration.poses)
         for stamp, content in source.read():
             if isinstance(content, Image):
-                if camera is None or camera.lens.size != content.size:
-                    camera = fitted(
-                        calibrated or Camera(source.name, Lens.assumed(content.size), np.eye(4)), content.size
-                    )
                 _ = content.thumbnail  # While the pixels are in this thread's cache.
-                yield stamp, View(camera, content, stamp)
+                yield stamp, View(resolver(content.size), content, stamp, source.period)
             else:
-                yield stamp, KeypointView(self._known[source.name], content, stamp)
+                yield stamp, KeypointView(self._known[source.name], content, stamp, source.period)
 
     def __iter__(self) -> Iterator[list[Any]]:
-        streams = [self._views(source) if self.keypoints else ahead(self._views(source)) for source in self._sources]
-        return in_step(streams, [self.period])
+        streams = {source.name: self._views(source) for source in self._sources}
+        if not self.keypoints:
+            streams = {name: prefetched(stream) for name, stream in streams.items()}
+        return in_step(streams, {source.name: source.period for source in self._sources})

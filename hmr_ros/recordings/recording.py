@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hmr_ros.cameras.synchroniser import in_step
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.recordings.bag_files import is_bag
@@ -12,7 +13,6 @@ from hmr_ros.recordings.bags import Bag
 from hmr_ros.recordings.calibrated import Calibration
 from hmr_ros.recordings.folders import RESULT_VIDEO, Folder, cameras_in
 from hmr_ros.rig.calibration import find_calibration
-from hmr_ros.rig.synchroniser import in_step
 
 __all__ = ["RATE_HZ", "RESULT_VIDEO", "Recording"]
 
@@ -83,7 +83,7 @@ class Recording:
     def __iter__(self) -> Iterator[list[Any]]:
         if not self._offsets:
             return iter(self._input)
-        return in_step([self._shifted(name) for name in self.cameras], [self.period])
+        return in_step({name: self._shifted(name) for name in self.cameras}, dict.fromkeys(self.cameras, self.period))
 
     def _shifted(self, name: str) -> Iterator[tuple[float, Any]]:
         """Each camera reads alone, since holding seconds of the others' images would take gigabytes."""

@@ -30,7 +30,7 @@ PIXEL_BYTES = {name: len(order) for name, order in ORDERS.items()} | GREY | dict
 JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
 
 
-def lens_of(info: Any, rectified: bool, remedy: str = "give the `calibration` parameter") -> tuple[Lens, Array]:
+def lens_of(info: Any, rectified: bool) -> tuple[Lens, Array]:
     """From a CameraInfo: the lens of the published image, and T_camera_frame for the header's frame."""
     T_camera_frame = np.eye(4)
     try:
@@ -50,7 +50,7 @@ def lens_of(info: Any, rectified: bool, remedy: str = "give the `calibration` pa
                 size, np.reshape(info.k, (3, 3)), np.array(info.d), info.distortion_model or "plumb_bob"
             )
     except ValueError as error:
-        raise HmrError(f"{error}. Calibrate the camera, or {remedy}") from error
+        raise HmrError(f"{error}. Calibrate the camera, or give a calibration file") from error
     if info.roi.width and info.roi.height:
         lens = lens.cropped((info.roi.width, info.roi.height), info.roi.x_offset, info.roi.y_offset)
     across, down = max(info.binning_x, 1), max(info.binning_y, 1)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hmr_ros.body.landmarks import HIPS, MIRRORED, SHOULDERS
+from hmr_ros.body.sides import favours_swap
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.least_squares import Quadratic
@@ -16,7 +17,6 @@ from hmr_ros.geometry.rotations import exp, unit
 TORSO_M, SHOULDERS_M = 0.52, 0.36
 USUAL_MISS_M = 0.02
 KERNEL = 0.6  # In samples. A narrower one would favour the offsets that fall between two of them.
-SWAP_MARGIN = 0.8
 # A step of one camera: a turn and a shift along its own axes, a delay, and the log of a factor on its focal length.
 TURN, MOVE, DELAY, ZOOM = slice(0, 3), slice(3, 6), 6, 7
 FREEDOMS = 8
@@ -25,7 +25,7 @@ ITERATIONS = 7
 
 @dataclass(frozen=True, eq=False)
 class RigEstimate:
-    """At a rig."""
+    """The parameters of a rig that can be adjusted."""
 
     T_camera_world: Array  # (V, 4, 4)
     offsets: Array  # (V,): by how many seconds each camera's stamps are late.
@@ -153,7 +153,7 @@ def unswapped(lines: Sightlines, guess: RigEstimate) -> Sightlines:
 
     for _ in range(2):
         gains = np.array([costs(raw.swapped(cameras == camera)) for camera in cameras]) / (costs(raw) + 1e-9)
-        wanted = (gains < SWAP_MARGIN) & (gains == gains.min(0)) & (np.cumsum(gains == gains.min(0), 0) == 1)
+        wanted = favours_swap(1, gains) & (gains == gains.min(0)) & (np.cumsum(gains == gains.min(0), 0) == 1)
         raw = raw.swapped(np.take_along_axis(wanted, nearest, 1))
     return replace(raw, continuous=lines.continuous)
 

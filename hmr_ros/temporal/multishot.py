@@ -1,7 +1,7 @@
 """Multi-shot smoothing of one person: each frame's own cost, and smoothness over real time."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +11,11 @@ from hmr_ros.body.points import Points
 from hmr_ros.body.pose import ANGLES, MOTION, ROOT, SHAPE, Pose
 from hmr_ros.body.shape import ShapeEstimate
 from hmr_ros.body.skeleton import BETAS, JOINTS
-from hmr_ros.data.bodies import Body
+from hmr_ros.data.bodies import PARAMETERS, Body, Evidence
+from hmr_ros.data.measurements import Measurements
 from hmr_ros.geometry import Array
+from hmr_ros.geometry.least_squares import Quadratic
+from hmr_ros.geometry.rotations import transposed
 from hmr_ros.geometry.transforms import matvec
 from hmr_ros.temporal.banded import BandedSolver, Factor
 from hmr_ros.temporal.objective import ANCHOR, Weighting, evidence_cost, learned_cost
@@ -46,27 +49,62 @@ class Path:
         return replace(moved, betas=np.broadcast_to(betas, change.shape).copy())
 
 
+@dataclass(frozen=True, eq=False)
+class FrameCost:
+    """What one frame alone says of one person, expanded about fusion's pose."""
+
+    pose: Pose
+    jacobian: Array  # Of the joints.
+    cost: Quadratic
+    seen: Quadratic | None  # The part that is evidence about the shape, if there is any.
+    evidence: Evidence | None
+
+
+class FrameCosts:
+    """The costs of all the people of a frame. All but t-HMMR's term can be found while that runs."""
+
+    def __init__(self, points: Points, bodies: Sequence[Body]) -> None:
+        """`points` end in the joints."""
+        self._bodies = bodies
+        self._poses = points.model.from_smpl(
+            *(np.array([getattr(body, name) for body in bodies]) for name in PARAMETERS)
+        )
+        fitted = Linearised.at(points, self._poses)
+        self._jacobians = np.ascontiguousarray(fitted.jacobian[:, -JOINTS:])
+        measurements = [body.evidence.measurements if body.evidence else None for body in bodies]
+        self._seen = evidence_cost(fitted, Measurements.stack(measurements)) if any(measurements) else None
+
+    def completed(self, corrections: Sequence[Array | None], weighting: Weighting) -> list[FrameCost]:
+        """With t-HMMR's corrections, for the people who have one."""
+        bodies, poses, seen = self._bodies, self._poses, self._seen
+        moves = np.array([np.zeros((JOINTS, 3)) if own is None else own for own in corrections])
+        covariances = np.array([body.covariance for body in bodies])
+        learned = learned_cost(self._jacobians, moves @ transposed(poses.rotation), covariances)
+        costs = ANCHOR + learned.weighted(weighting.learned * np.array([own is not None for own in corrections]))
+        if seen:
+            costs = costs + seen.weighted(weighting.evidence * np.array([bool(body.evidence) for body in bodies]))
+        jacobians = self._jacobians[..., MOTION]
+        return [
+            FrameCost(poses[row], jacobians[row].copy(), costs[row], seen[row] if seen else None, body.evidence)
+            for row, body in enumerate(bodies)
+        ]
+
+
 class Smoother:
-    def __init__(self, points: Points, weighting: Weighting, window: int, shape: ShapeEstimate | None) -> None:
-        """`points` end in the joints. `window` frames can be read out. Each frame adds to `shape`."""
-        self._points, self._weighting, self._shape = points, weighting, shape
+    def __init__(self, weighting: Weighting, window: int, shape: ShapeEstimate | None) -> None:
+        """`window` frames can be read out. Each frame adds to `shape`."""
+        self._weighting = weighting
+        self._shape = shape
         self._solver = BandedSolver(SIZE, 1 + BETAS, window)
         self._moments: deque[_Moment] = deque(maxlen=max(window + 1, 3))
         self._last_steps = np.zeros((0, SIZE, 1 + BETAS))
 
-    def add(self, body: Body, correction: Array | None, stamp: float, shot: int) -> None:
-        """`correction` is t-HMMR's."""
-        pose, weighting = self._points.model.pose_of(body), self._weighting
+    def add(self, frame: FrameCost, stamp: float, shot: int) -> None:
+        pose, cost = frame.pose, frame.cost
         change = pose.minus(self._moments[-1].pose)[MOTION] if self._moments else np.zeros(SIZE)
-        fitted, cost = Linearised.at(self._points, pose), ANCHOR
-        self._moments.append(_Moment(pose, change, fitted.jacobian[-JOINTS:, :, MOTION].copy(), stamp, shot))
-        if body.evidence:
-            cost = cost + (seen := evidence_cost(fitted, body.evidence.measurements)) * weighting.evidence
-            if self._shape:
-                self._shape.add((seen + ANCHOR).marginal(SHAPE), pose.betas, body.evidence)
-        if correction is not None:
-            learned = learned_cost(fitted.jacobian[-JOINTS:], correction @ pose.rotation.T, body.covariance)
-            cost = cost + learned * weighting.learned
+        self._moments.append(_Moment(pose, change, frame.jacobian, stamp, shot))
+        if self._shape and frame.seen and frame.evidence:
+            self._shape.add((frame.seen + ANCHOR).marginal(SHAPE), pose.betas, frame.evidence)
         across = cost.hessian[MOTION, SHAPE]
         gradient = np.column_stack([cost.gradient[MOTION] - across @ pose.betas, across])
         self._solver.extend(cost.hessian[MOTION, MOTION], gradient, list(self._factors()))

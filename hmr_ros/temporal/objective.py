@@ -37,13 +37,18 @@ class Weighting:
 
 def with_torso_targets(body: Linearised, measurements: Measurements) -> Measurements:
     """Where the torso is cut off, the regressed one stands in for it, or the body would swing about the head."""
-    coordinates, depth = normalised_coordinates(measurements.T_view_world, body.points[TORSO], body.pose.position)
-    inverse_sigma = np.abs(measurements.whitening[:, TORSO, :2, :2]).max((-1, -2)) / depth[..., 0]
-    if not (unseen := inverse_sigma.max(0) < 1 / UNSEEN_M).any():
+    coordinates, depth = normalised_coordinates(
+        measurements.T_view_world, body.points[..., TORSO, :], body.pose.position
+    )
+    inverse_sigma = np.abs(measurements.whitening[..., TORSO, :2, :2]).max((-1, -2)) / depth[..., 0]
+    unseen = inverse_sigma.max(-2, keepdims=True) < 1 / UNSEEN_M
+    if not unseen.any():
         return measurements
+    unseen = unseen & np.expand_dims(measurements.whitening.any((-1, -2, -3)), -1)  # Padding stays padding.
     result = replace(measurements, coordinates=measurements.coordinates.copy(), whitening=measurements.whitening.copy())
-    result.coordinates[:, TORSO[unseen]] = coordinates[:, unseen]
-    result.whitening[:, TORSO[unseen]] = depth[..., None] * np.diag([1, 1, 0]) / TORSO_TARGET_M
+    targets = depth[..., None] * np.diag([1, 1, 0]) / TORSO_TARGET_M
+    result.coordinates[..., TORSO, :] = np.where(unseen[..., None], coordinates, result.coordinates[..., TORSO, :])
+    result.whitening[..., TORSO, :, :] = np.where(unseen[..., None, None], targets, result.whitening[..., TORSO, :, :])
     return result
 
 
@@ -55,5 +60,7 @@ def evidence_cost(body: Linearised, measurements: Measurements) -> Quadratic:
 
 def learned_cost(jacobian: Array, correction: Array, covariance: Array) -> Quadratic:
     """Pulls the joints to where t-HMMR moves them: less where they are unsure, and other shots may know better."""
-    inverse_sigma = np.minimum(SURE_M**2 / np.einsum("jii->j", covariance), 1)[:, None]
-    return Quadratic.of(-(inverse_sigma * correction).ravel(), (inverse_sigma[..., None] * jacobian).reshape(-1, STEP))
+    weights = np.minimum(SURE_M**2 / np.einsum("...ii", covariance), 1)[..., None]
+    batch = correction.shape[:-2]
+    residuals = -(weights * correction).reshape(*batch, -1)
+    return Quadratic.of(residuals, (weights[..., None] * jacobian).reshape(*batch, -1, STEP))

@@ -9,11 +9,11 @@ import numpy as np
 from hmr_ros.body.describing import Describer
 from hmr_ros.body.shape import ShapeEstimate
 from hmr_ros.data.bodies import Body, Frame
-from hmr_ros.geometry import Array
 from hmr_ros.inference.sessions import Session
-from hmr_ros.temporal.multishot import Smoother
+from hmr_ros.inference.threads import Background
+from hmr_ros.temporal.multishot import FrameCosts, Smoother
 from hmr_ros.temporal.objective import Weighting
-from hmr_ros.temporal.thmmr import History, Tokens
+from hmr_ros.temporal.thmmr import History, Tokens, corrections, network_inputs
 
 LONGEST_GAP_S = 1.0  # Past this, the frames before say nothing.
 
@@ -27,12 +27,12 @@ class Person:
     history: History = field(default_factory=History)
     stamp: float = -np.inf
     shot: int = 0
-    joints: Array = field(default_factory=lambda: np.zeros(0))  # As fusion last gave them.
+    measured: float = -np.inf  # The stamp of the last image from which fusion measured them.
     smoothed: Body | None = None
     by_paff: bool = False  # t-HMMR has learned PaFF's errors, and would add to those of a fit to keypoints.
 
 
-# A frame, and for each body its person and its place in their history: none if fusion only repeated itself.
+# A frame, and for each body its person and its place in their history: none if their pose is an older frame's.
 Entry = tuple[Frame, list[tuple[Person, Tokens | None]]]
 
 
@@ -51,26 +51,34 @@ class People:
 
     def add(self, frame: Frame) -> None:
         self._people = {id: person for id, person in self._people.items() if self._lasts(person, frame)}
-        places: list[tuple[Person, Tokens | None]] = []
+        members: list[tuple[Person, Tokens | None]] = []
         for body in frame.bodies:
             if not (person := self._people.get(body.id)):
                 shape = self.shapes[body.id] if self._window > 1 else None
-                smoother = Smoother(self._points, self._weighting, self._window, shape)
+                smoother = Smoother(self._weighting, self._window, shape)
                 person = self._people[body.id] = Person(next(self._numbers), smoother)
-            repeated = not body.predicted and np.array_equal(body.joints, person.joints)
-            person.stamp, person.shot, person.joints = frame.stamp, frame.shot, body.joints
+            repeated = not body.predicted and body.measured <= person.measured
+            person.stamp = frame.stamp
+            person.shot = frame.shot
+            person.measured = body.measured
             person.by_paff |= bool(body.evidence and len(body.evidence.feature))
             readable = body if frame.weights == self._reads else replace(body, evidence=None)
-            places.append((person, None if repeated else person.history.add(readable, frame.stamp, frame.shot)))
-        self.waiting.append((frame, places))
+            members.append((person, None if repeated else person.history.add(readable, frame.stamp, frame.shot)))
+        self.waiting.append((frame, members))
 
     def due(self, lag: int) -> list[Entry]:
         """Smooths the frames that have `lag` others after them."""
         entries = [self.waiting.popleft() for _ in range(len(self.waiting) - lag)]
-        for frame, places in entries:
-            for body, (person, tokens) in zip(frame.bodies, places, strict=True):
-                if tokens:
-                    learned = self._weighting.learned and person.by_paff
-                    correction = person.history.correction(self._network, tokens) if learned else None
-                    person.smoother.add(body, correction, frame.stamp, frame.shot)
+        for frame, members in entries:
+            if new := [(body, person, own) for body, (person, own) in zip(frame.bodies, members, strict=True) if own]:
+                self._smooth(frame, new)
         return entries
+
+    def _smooth(self, frame: Frame, new: list[tuple[Body, Person, Tokens]]) -> None:
+        learned = {person: tokens for _, person, tokens in new if person.by_paff and self._weighting.learned}
+        inputs = network_inputs([person.history for person in learned], list(learned.values()))
+        preparing = Background(FrameCosts, self._points, [body for body, _, _ in new])
+        moves = dict(zip(learned, corrections(self._network, inputs) if learned else [], strict=True))
+        costs = preparing.result().completed([moves.get(person) for _, person, _ in new], self._weighting)
+        for (_, person, _), own in zip(new, costs, strict=True):
+            person.smoother.add(own, frame.stamp, frame.shot)

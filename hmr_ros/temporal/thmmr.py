@@ -79,9 +79,26 @@ class History:
         )
         return self._frames[-1]
 
-    def correction(self, network: Session, frame: Tokens) -> Array:
-        """(24, 3) along the body's axes, for one of the frames in the window."""
-        frames, missing = list(self._frames), WINDOW - len(self._frames)
+    def window(self, frame: Tokens) -> tuple[Tokens, int]:
+        """All 13 frames, with those before the first masked, and the index of one of them."""
+        frames = list(self._frames)
+        missing = WINDOW - len(frames)
         window = Tokens.stack(frames[:1] * missing + frames)
         window.views[:missing] = 0
-        return network(**window[None].inputs(np.array([missing + frames.index(frame)])))[0][0]
+        return window, missing + frames.index(frame)
+
+
+def network_inputs(histories: Sequence[History], frames: Sequence[Tokens]) -> dict[str, Array]:
+    """A batch that reads one frame of each history out."""
+    if not histories:
+        return {}
+    windows, at = zip(*map(History.window, histories, frames), strict=True)
+    return Tokens.stack(windows).inputs(np.array(at))
+
+
+def corrections(network: Session, inputs: dict[str, Array]) -> list[Array]:
+    """How far to move each person's joints (24, 3), along the body's axes."""
+    if network.takes_batches:
+        return list(network(**inputs)[0])
+    people = range(len(inputs["at"]))
+    return [network(**{name: value[row, None] for name, value in inputs.items()})[0][0] for row in people]

@@ -1,1 +1,1 @@
-"""Finding people, matching them across views and keeping their ids."""
+"""Who is there: the state of every track, and the rules by which tracks start, merge and end."""

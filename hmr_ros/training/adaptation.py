@@ -12,9 +12,9 @@ import numpy as np
 from hmr_ros.data.assets import WEIGHTS
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
-from hmr_ros.paff.fusion import Paff
+from hmr_ros.paff.model import Paff
 from hmr_ros.paff.weights import TemporalWeights, Weights, read_card, write_card
-from hmr_ros.pipeline.joined import Pipeline
+from hmr_ros.pipeline.pipeline import Pipeline
 from hmr_ros.recordings.recording import Recording
 from hmr_ros.recordings.results import Table
 from hmr_ros.training.evaluation import error_with_fewer_views
@@ -53,7 +53,7 @@ class Verdict:
 def _pseudo_labelled(recording: Recording, settings: Settings, frames: int, track: Track) -> Labelled:
     if recording.keypoints or len(recording.cameras) < 2:
         raise HmrError("`adapt` learns from the images of two calibrated cameras or more. Give such a recording.")
-    pipeline = Pipeline(replace(settings, temporal="full", thorough=True, views=max(len(recording.cameras), 4)))
+    pipeline = Pipeline(replace(settings, temporal="full", thorough=True))
     table = Table()
     for frame in pipeline.run(track(islice(recording, frames), min(frames, recording.frames), "Labelling")):
         table.add(replace(frame, bodies=tuple(body for body in frame.bodies if len(body.cameras) > 1)))

@@ -9,11 +9,12 @@ from hmr_ros.body.landmarks import LANDMARKS
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import Pose
 from hmr_ros.body.prior import ANYBODY, ShapePrior
+from hmr_ros.body.sides import unswapped
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.rays import intersect
 from hmr_ros.geometry.rotations import transposed, unit
-from hmr_ros.paff.feedback import unswapped
+from hmr_ros.paff.feedback import swapped_views
 from hmr_ros.vision.crops import Crops
 from hmr_ros.vision.encoder import GUESS, PEAK, PEAK_SCORE, VISIBLE, sigmoid
 
@@ -64,7 +65,7 @@ class KeypointFit:
         tuning, pose = self._tuning, start
         for scales in ((4, 3), (2, 1.5), (1, 1)):
             now = self._points.positions(self._points.model.posed(pose))
-            seen, _ = unswapped(landmarks, crops.project(now[..., None, :, :]))
+            seen = unswapped(landmarks, swapped_views(landmarks, crops.project(now[..., None, :, :])))
             weights = sigmoid(tuning.sharpness * seen[..., PEAK_SCORE])
             weights *= tuning.hidden + (1 - tuning.hidden) * sigmoid(seen[..., VISIBLE] / 2)
             weights /= 1 + np.linalg.norm(seen[..., PEAK] - seen[..., GUESS], axis=-1) / tuning.doubt_px

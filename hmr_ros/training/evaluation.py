@@ -11,7 +11,7 @@ from hmr_ros.geometry import transforms
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.rotations import transposed
 from hmr_ros.paff.feedback import ROUNDS, Priors, Round
-from hmr_ros.paff.fusion import Fused, Paff
+from hmr_ros.paff.model import Fused, Paff
 from hmr_ros.paff.start import Estimates, Start, cold_start
 from hmr_ros.paff.weights import Card
 from hmr_ros.training import metrics
@@ -64,14 +64,17 @@ class Trial:
     def without_solver(self) -> Pose:
         """The mean of the views' own translations, and the mean shape."""
         start, crops = self.start(), self.scene.crops
-        position = (transforms.origin(crops.T_crop_world) + self.estimates.reaches(crops)).mean(0)
+        position = (transforms.origin(crops.T_crop_world) + self.estimates.offsets(crops)).mean(0)
         pose = replace(start.pose, position=position, betas=0 * start.pose.betas)
         return self.rounds(replace(start, pose=pose, root_prior=None))[-1].pose
 
     def without_features(self) -> Pose:
         """The network is trained for this too, on a share of its scenes."""
         encoded = self.scene.encoded
-        blank = replace(encoded, coarse=0 * encoded.coarse, middle=0 * encoded.middle, fine=0 * encoded.fine)
+        coarse, middle, fine = (
+            np.zeros(level.shape, np.int8) for level in (encoded.coarse, encoded.middle, encoded.fine)
+        )
+        blank = replace(encoded, coarse=coarse, middle=middle, fine=fine)
         return list(self.paff.rounds(self.start(), blank, Priors(), cold=True))[-1].pose
 
     def uncalibrated(self) -> Pose:
@@ -108,8 +111,8 @@ class Evaluation:
         return metrics.body_metrics(self._paff.model, Pose.stack(poses), self._truth)
 
     def _coverage(self, results: Sequence[Fused], views: int, card: Card) -> float:
-        poses, problems = Pose.stack([fused.pose for fused in results]), [fused.update.problem for fused in results]
-        problem = Quadratic(np.array([p.hessian for p in problems]), np.array([p.gradient for p in problems]))
+        poses = Pose.stack([fused.pose for fused in results])
+        problem = Quadratic.stack([fused.update.problem for fused in results])
         joints, jacobian = self._paff.joints.linearised(self._paff.model.posed(poses))
         errors = joints - self._paff.model.posed(self._truth).joints
         return metrics.coverage(errors, card.covariance(problem, poses, jacobian, views))

@@ -11,22 +11,24 @@ from torch import Tensor, nn
 
 from hmr_ros.body.landmarks import LANDMARKS, SAMPLED
 from hmr_ros.body.skeleton import JOINTS
+from hmr_ros.geometry import Array
+from hmr_ros.paff.batching import LEVEL_NAMES, flat_inputs
 from hmr_ros.paff.weights import FEEDBACK_FILE, START_FILE, TEMPORAL_FILE
 from hmr_ros.temporal.thmmr import FEATURES, WINDOW, Tokens
 from hmr_ros.training.networks import CONTEXT
 from hmr_ros.training.parameters import Networks
 from hmr_ros.vision.encoder import LEVELS, METRES
 
-EXAMPLE = (1, 5)  # One person, and a number of views that no other dimension has.
 
-
-def _export(network: nn.Module, inputs: dict[str, Tensor], path: Path, any_views: bool = True) -> None:
+def _export(network: nn.Module, inputs: dict[str, Tensor], path: Path) -> None:
+    """The first dimension of each input may have any size, and so may both of `valid`."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    views = {name: {1: torch.export.Dim.DYNAMIC} if any_views and x.ndim > 1 else None for name, x in inputs.items()}
+    free = {"valid": (0, 1), "number": ()}
+    sizes = {name: dict.fromkeys(free.get(name, (0,)), torch.export.Dim.DYNAMIC) for name in inputs}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
-            network.cpu().eval(), kwargs=inputs, dynamic_shapes=views, opset_version=18, verbose=False
+            network.cpu().eval(), kwargs=inputs, dynamic_shapes=sizes, opset_version=18, verbose=False
         )
     assert program is not None
     model = program.model_proto
@@ -38,16 +40,21 @@ def _export(network: nn.Module, inputs: dict[str, Tensor], path: Path, any_views
 def export_temporal(networks: Networks, folder: Path) -> None:
     one, covariance = np.array(1), np.tile(np.eye(3), (JOINTS, 1, 1))
     frame = Tokens(one, one, one, np.zeros((JOINTS, 3)), np.eye(3), covariance, np.zeros(FEATURES))
-    inputs = Tokens.stack([frame] * WINDOW)[None].inputs(np.zeros(1, int))
-    _export(networks.temporal, {name: torch.as_tensor(x) for name, x in inputs.items()}, folder / TEMPORAL_FILE, False)
+    window = Tokens.stack([frame] * WINDOW)
+    inputs = Tokens.stack([window] * 2).inputs(np.zeros(2, int))
+    _export(networks.temporal, {name: torch.as_tensor(x) for name, x in inputs.items()}, folder / TEMPORAL_FILE)
 
 
 def export_paff(networks: Networks, folder: Path) -> None:
-    start, feedback = networks.start, networks.feedback
-    levels = zip(("coarse", "middle", "fine"), LEVELS, strict=True)
-    pyramid = {name: torch.zeros((*EXAMPLE, *shape), dtype=torch.int8) for name, shape in levels}
-    own = {"landmarks": torch.rand((*EXAMPLE, len(LANDMARKS), METRES.stop)), "presence": torch.zeros(EXAMPLE)}
-    _export(start, {"coarse": pyramid["coarse"], **own}, folder / START_FILE)
-    sizes = {"pixels": (2,), "moves": (7,), "part_axes": (3, 3), "context": (CONTEXT,)}
-    tokens = {name: torch.zeros((*EXAMPLE, len(SAMPLED), *size)) for name, size in sizes.items()}
-    _export(feedback, {**pyramid, **tokens, "number": torch.zeros(1, dtype=torch.int64)}, folder / FEEDBACK_FILE)
+    valid = np.arange(5) < np.array([[5], [1], [3]])  # Sizes that no other dimension has.
+    levels = {name: np.zeros((*valid.shape, *shape), np.int8) for name, shape in zip(LEVEL_NAMES, LEVELS, strict=True)}
+
+    def example(pyramid: dict[str, Array], **shapes: tuple[int, ...]) -> dict[str, Tensor]:
+        per_view = {name: np.zeros((*valid.shape, *shape), np.float32) for name, shape in shapes.items()}
+        return {name: torch.as_tensor(x) for name, x in flat_inputs(pyramid, per_view, valid).items()}
+
+    inputs = example({"coarse": levels["coarse"]}, landmarks=(len(LANDMARKS), METRES.stop), presence=())
+    _export(networks.start, inputs, folder / START_FILE)
+    count = len(SAMPLED)
+    inputs = example(levels, pixels=(count, 2), moves=(count, 7), part_axes=(count, 3, 3), context=(count, CONTEXT))
+    _export(networks.feedback, inputs | {"number": torch.zeros(1, dtype=torch.int64)}, folder / FEEDBACK_FILE)

@@ -9,11 +9,11 @@ from hmr_ros.body.files import load_body
 from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.body.model import BodyModel
 from hmr_ros.data.errors import HmrError
+from hmr_ros.frontend.crop_encoder import CropEncoder, cut_out
+from hmr_ros.frontend.view_selection import LEAST_VISIBLE
 from hmr_ros.geometry import Array
-from hmr_ros.pipeline.looking import Looker
 from hmr_ros.recordings.recording import Recording
 from hmr_ros.recordings.results import LABELS_FILE, read_arrays
-from hmr_ros.tracking.viewpoints import LEAST_VISIBLE
 from hmr_ros.training.batches import misaimed
 from hmr_ros.training.comparison import poses_of
 from hmr_ros.training.recipe import SCENES_PER_SHARD
@@ -45,7 +45,7 @@ def scenes_of(source: Labelled, wanted: Container[int]) -> Iterator[tuple[int, S
     """Each person in the `wanted` frames, with the frame's number."""
     model, poses, frames, ids = source.model, source.poses, source.numbers, source.ids
     points, last = sampled_points(model), dict[object, int]()
-    looker, rng = Looker(pretrained_sessions("auto")[0]), np.random.default_rng(0)
+    encoder, rng = CropEncoder(pretrained_sessions("auto")[0]), np.random.default_rng(0)
     for number, views in zip(range(source.frames), source.recording, strict=False):
         for row in source.rows(number):
             before = last.get(ids[row], row)
@@ -58,8 +58,7 @@ def scenes_of(source: Labelled, wanted: Container[int]) -> Iterator[tuple[int, S
                     *((view.camera.centre, view.camera.sees(places)) for view in seeing), strict=True
                 )
                 crops = misaimed(Crops.aimed(np.array(centres), places, np.array(visible)), rng)
-                looks = [looker.start(view, crops[index : index + 1]) for index, view in enumerate(seeing)]
-                encoded = Encoded.join([look.result().encoded for look in looks])
+                encoded = Encoded.join([own.encoded for own in encoder.encode(cut_out(seeing, crops))]).on_host()
                 yield number, Samples(poses[row], poses[before], crops, encoded)
 
 

@@ -1,4 +1,8 @@
-"""PaFF's two networks. Inputs are (batch, view, ...), for any number of views in any order."""
+"""PaFF's two networks, for any number of people, each in any number of views in any order.
+
+All the views of all the people make one flat batch, so that nothing is computed for padding. `rows` has each view's
+row in the pyramid and `people` its person. `valid` (people, most views) is true as many times as a person has views.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -29,9 +33,9 @@ OFFSET_M = 0.03
 TINT_GAIN, TINT_BIAS, FEATURELESS = 0.25, 0.4, 0.15
 
 
-def sample(level: Tensor, pixels: Tensor, cell_px: int, gain: Tensor) -> Tensor:
-    """A level's value and slopes (B, V, P, 3 C) at pixels (B, V, P, 2), by a quadratic B-spline."""
-    height, width, channels = level.shape[2:]
+def sample(level: Tensor, rows: Tensor, pixels: Tensor, cell_px: int, gain: Tensor) -> Tensor:
+    """A level's value and slopes (views, points, 3 C) at pixels (views, points, 2), by a quadratic B-spline."""
+    height, width, channels = level.shape[1:]
     last = pixels.new_tensor([width - 1, height - 1])
     cells = (pixels + 0.5) / cell_px - 0.5
     nearest = torch.floor(cells + 0.5)
@@ -42,8 +46,7 @@ def sample(level: Tensor, pixels: Tensor, cell_px: int, gain: Tensor) -> Tensor:
     in_y = torch.stack([value[..., 1, :], value[..., 1, :], slope[..., 1, :]], -2)
     weights = (in_y[..., :, None] * in_x[..., None, :]).flatten(-2) * (gain / STEPS_PER_SIGMA)
     near = torch.minimum((nearest[..., None] + pixels.new_tensor([-1, 0, 1])).clamp(min=0), last[:, None]).long()
-    maps = torch.arange(level.shape[0] * level.shape[1], device=level.device).view(*level.shape[:2], 1, 1)
-    index = (near[..., 1, :, None] * width + near[..., 0, None, :]).flatten(-2) + maps * height * width
+    index = (near[..., 1, :, None] * width + near[..., 0, None, :]).flatten(-2) + rows[:, None, None] * height * width
     return (weights @ functional.embedding(index, level.reshape(-1, channels)).float()).flatten(-2)
 
 
@@ -54,7 +57,7 @@ def random_tint(scenes: int) -> tuple[Tensor, Tensor]:
         gains += [torch.exp(TINT_GAIN * torch.randn(scenes, channels))] * 3
         biases += [TINT_BIAS * torch.randn(scenes, channels), torch.zeros(scenes, 2 * channels)]
     kept = torch.rand(scenes, 1) > FEATURELESS
-    return (torch.cat(gains, 1) * kept)[:, None, None], (torch.cat(biases, 1) * kept)[:, None, None]
+    return (torch.cat(gains, 1) * kept)[:, None], (torch.cat(biases, 1) * kept)[:, None]
 
 
 class Residual(nn.Module):
@@ -80,17 +83,20 @@ class AcrossPoints(nn.Module):
 
 
 class AcrossViews(nn.Module):
-    """Fuses (B, V, ..., C) to (B, 1, ..., C) with attention and a maximum."""
+    """Fuses each person's views, (views, ..., C) to (people, ..., C), with attention and a maximum."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norm, self.score, self.out = nn.LayerNorm(width), nn.Linear(width, HEADS), nn.Linear(2 * width, width)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = self.norm(x)
-        shares = self.score(x).softmax(1)[..., None]
-        attended = (shares * x.reshape(*x.shape[:-1], HEADS, -1)).sum(1, keepdim=True).flatten(-2)
-        return self.out.forward(torch.cat([attended, x.max(1, keepdim=True).values], -1))
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        # Padding repeats the person's last view, which leaves the maximum as it is.
+        members = valid.flatten().long().cumsum(0).view_as(valid) - 1
+        x = self.norm(x).index_select(0, members.flatten()).unflatten(0, valid.shape)
+        mask = torch.where(valid, 0.0, -1e4).reshape(*valid.shape, *[1] * (x.ndim - 2))
+        shares = (self.score(x) + mask).softmax(1)[..., None]
+        attended = (shares * x.unflatten(-1, (HEADS, -1))).sum(1).flatten(-2)
+        return self.out.forward(torch.cat([attended, x.amax(1)], -1))
 
 
 def zeroed_head(width: int, outputs: int) -> nn.Sequential:
@@ -118,10 +124,12 @@ class StartNetwork(nn.Module):
         self.fuse, self.together, self.informed = AcrossViews(width), Residual(width, 2 * width), Residual(width, width)
         self.per_view, self.angles = zeroed_head(width, 12), zeroed_head(width, 3 * MOVING)
 
-    def forward(self, coarse: Tensor, landmarks: Tensor, presence: Tensor) -> tuple[Tensor, ...]:
-        centre, features = landmarks.new_tensor(CENTRE), coarse.float() / STEPS_PER_SIGMA
-        thin = self.thin(features).flatten(0, 1).permute(0, 3, 1, 2)
-        grid = functional.interpolate(thin, (GRID, GRID), mode="bilinear").reshape(*presence.shape, 2 * GRID * GRID)
+    def forward(
+        self, coarse: Tensor, rows: Tensor, people: Tensor, valid: Tensor, landmarks: Tensor, presence: Tensor
+    ) -> tuple[Tensor, ...]:
+        centre, features = landmarks.new_tensor(CENTRE), coarse.index_select(0, rows).float() / STEPS_PER_SIGMA
+        thin = self.thin(features).permute(0, 3, 1, 2)
+        grid = functional.interpolate(thin, (GRID, GRID), mode="bilinear").flatten(1)
         metres = landmarks[..., METRES]
         own = [(landmarks[..., place] - centre) / 40 for place in (PEAK, GUESS)] + [3 * metres]
         scores = [
@@ -129,16 +137,18 @@ class StartNetwork(nn.Module):
             landmarks[..., GUESS_DEPTH] / 100,
             (landmarks[..., VISIBLE] / 6).tanh(),
         ]
-        own = [torch.cat([*own, torch.stack(scores, -1)], -1).flatten(-2), self.grid(grid), features.mean((2, 3))]
+        own = [torch.cat([*own, torch.stack(scores, -1)], -1).flatten(-2), self.grid(grid), features.mean((1, 2))]
         x = self.alone(self.embed(torch.cat([*own, (presence[..., None] / 6).tanh()], -1)))
-        fused = self.together(self.fuse(x))
-        left, up, pelvis, scale, sigmas = self.per_view(self.informed(x + fused)).split([3, 3, 2, 1, 3], -1)
+        fused = self.together(self.fuse(x, valid))
+        left, up, pelvis, scale, sigmas = self.per_view(self.informed(x + fused.index_select(0, people))).split(
+            [3, 3, 2, 1, 3], -1
+        )
         shoulders, hips = (metres[..., pair[0] : pair[1] + 1, :] for pair in (SHOULDERS.tolist(), HIPS.tolist()))
         sides, spine = shoulders + hips, (shoulders - hips).sum(-2)
         rotation = _frame(left + 2 * (sides[..., 0, :] - sides[..., 1, :]), up + spine)
         pixels_per_m = TYPICAL_PIXELS_PER_M * (0.2 * scale[..., 0]).exp()
         sigmas = sigmas.new_tensor(TYPICAL_SIGMAS) * sigmas.clamp(-3, 3).exp()
-        return rotation, centre + 10 * pelvis, pixels_per_m, sigmas, self.angles(fused[:, 0])
+        return rotation, centre + 10 * pelvis, pixels_per_m, sigmas, self.angles(fused)
 
 
 class FeedbackNetwork(nn.Module):
@@ -158,8 +168,9 @@ class FeedbackNetwork(nn.Module):
         self.head, self.consensus = zeroed_head(width, 17), zeroed_head(width, 3)
 
     def forward(
-        self, coarse: Tensor, middle: Tensor, fine: Tensor, pixels: Tensor, moves: Tensor, part_axes: Tensor,
-        context: Tensor, number: Tensor, tint: tuple[Tensor, Tensor] | None = None,
+        self, coarse: Tensor, middle: Tensor, fine: Tensor, rows: Tensor, people: Tensor, valid: Tensor,
+        pixels: Tensor, moves: Tensor, part_axes: Tensor, context: Tensor, number: Tensor,
+        tint: tuple[Tensor, Tensor] | None = None,
     ) -> tuple[Tensor, ...]:  # fmt: skip
         """Offsets, the whitening for the step, the fused feature, and the whitening of the offsets' own errors.
 
@@ -168,8 +179,8 @@ class FeedbackNetwork(nn.Module):
         """
         inside = ((pixels > -8) & (pixels < pixels.new_tensor([WIDTH + 8, HEIGHT + 8]))).float().prod(-1, keepdim=True)
         levels = zip((coarse, middle, fine), CELLS_PX, self.level_weights[number].unbind(-1), strict=True)
-        sampled = torch.cat([sample(level, pixels, cell, weight) for level, cell, weight in levels], -1)
-        seen = self.see(sampled if tint is None else sampled * tint[0] + tint[1])
+        sampled = torch.cat([sample(level, rows, pixels, cell, weight) for level, cell, weight in levels], -1)
+        seen = self.see(sampled if tint is None else sampled * tint[0][people] + tint[1][people])
         flat = moves[..., :6].reshape(*moves.shape[:-1], 3, 2)
         in_part = (flat[..., 0, :, None] * part_axes[..., :2, :]).sum(-2)
         lengths = 0.5 * torch.log((flat * flat).sum(-1) / 0.05**2 + 0.1)
@@ -182,17 +193,17 @@ class FeedbackNetwork(nn.Module):
         ]
         x = seen * inside + self.know(torch.cat([*known, context], -1)) + self.tags[ROUNDS:] + self.tags[number]
         x = self.alone(x)
-        fused = self.together(self.fuse(x))
-        gates, trust, in_view, own, firmness, slant, gain = self.head(self.informed(x + fused)).split(
-            [4, 1, 3, 3, 3, 1, 2], -1
-        )
+        fused = self.together(self.fuse(x, valid))
+        gates, trust, in_view, own, firmness, slant, gain = self.head(
+            self.informed(x + fused.index_select(0, people))
+        ).split([4, 1, 3, 3, 3, 1, 2], -1)
 
         followed = ((gates + gates.new_tensor([2, 0, -2, 0])).softmax(-1)[..., :3, None] * flat).sum(-2)
-        along_part = (part_axes * (own + self.consensus(fused))[..., None, :]).sum(-1)
+        along_part = (part_axes * (own + self.consensus(fused).index_select(0, people))[..., None, :]).sum(-1)
         offsets = torch.cat([followed, trust.sigmoid() * moves[..., 6:]], -1) + OFFSET_M * (in_view + along_part)
         a, b, c = ((firmness + firmness.new_tensor([0, 0, -1])).clamp(-4.0, 2.5).exp() / OFFSET_M).unbind(-1)
         zero = torch.zeros_like(a)
         whitening = torch.stack([a, zero, zero, slant[..., 0] * b, b, zero, zero, zero, c], -1).reshape(part_axes.shape)
         gains = 2 * (gain + gain.new_tensor([-0.5, -1.5])).sigmoid()
         gains = torch.cat([gains[..., :1], gains], -1)[..., None]
-        return offsets, gains * whitening, fused.mean((1, 2)), whitening
+        return offsets, gains * whitening, fused.mean(1), whitening

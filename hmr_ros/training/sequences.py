@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
 from hmr_ros.data.views import View
 from hmr_ros.geometry import Array
-from hmr_ros.pipeline.fusion import Fusion
+from hmr_ros.pipeline.assembly import for_images
 from hmr_ros.recordings.results import LABELS_FILE
 from hmr_ros.training.comparison import SAME_PERSON_M
 from hmr_ros.training.labelled import Labelled
@@ -51,7 +50,7 @@ def fused_runs(
     source: Labelled, cameras: int, settings: Settings, stride: int = 1, numbers: Sequence[int] | None = None
 ) -> list[Run]:
     """From the first few `cameras`, and every `stride`th frame or those with these `numbers`."""
-    fusion = Fusion(replace(settings, no_calibration=cameras == FILM))
+    fusion = for_images(replace(settings, no_calibration=cameras == FILM))
     names, wanted = source.recording.cameras[: cameras or None], set(numbers or range(0, source.frames, stride))
     chosen = (
         (number, kept)
@@ -59,9 +58,9 @@ def fused_runs(
         if number in wanted and (kept := [view for view in views if view.camera.name in names])
     )
     found: dict[tuple[str, object], list[tuple[Frame, Pose]]] = {}
-    for (number, views), (_, upcoming) in pairwise(chain(chosen, [(0, [])])):
-        views, upcoming = (_filmed(views), []) if cameras == FILM else (views, upcoming)
-        frame = fusion.step(views, upcoming=upcoming)
+    for number, views in chosen:
+        views = _filmed(views) if cameras == FILM else views
+        frame = fusion.step([replace(view, period=view.period * stride) for view in views])
         for row in source.rows(number):
             truth = source.poses[row].transformed(views[0].camera.T_camera_world if cameras == FILM else np.eye(4))
             if own := _matched(frame, fusion.model.posed(truth).joints, views[0].camera.centre * (cameras != FILM)):
@@ -75,7 +74,7 @@ def fused_runs(
 
 def with_stills(run: Run, source: Labelled, settings: Settings) -> Run:
     """A film's run, with the frames beside each cut also solved alone. Tracked frames know those before them."""
-    fusion, stills = Fusion(replace(settings, no_calibration=True, stills=True)), {}
+    fusion, stills = for_images(replace(settings, no_calibration=True, stills=True)), {}
     cuts = np.flatnonzero(np.diff([frame.shot for frame in run.frames])).tolist()
     wanted = {run.frames[i].stamp: i for cut in cuts for i in range(len(run.frames))[beside(cut)]}
     for views in map(_filmed, source.recording if wanted else ()):

@@ -17,7 +17,7 @@ from hmr_ros.training.scenes import Props, Studio
 from hmr_ros.training.shards import Samples
 from hmr_ros.training.stage import Script, Stage
 from hmr_ros.training.wardrobe import Wardrobe
-from hmr_ros.vision.encoder import Encoded, Encoder
+from hmr_ros.vision.encoder import Encoder
 from hmr_ros.vision.pretrained import pretrained_sessions
 
 
@@ -49,7 +49,7 @@ def write_shard(sources: Sources, number: int, size: int, path: Path) -> None:
     encoder, studio, samples = Encoder(pretrained_sessions("auto")[0]), Studio(sources.props(number)), []
     for _ in range(size):
         scene = studio.scene(recipe.views_in_shard(number, sources.test), number in recipe.CLOSE_UP_SHARDS)
-        encoded = Encoded.join([encoder(image[None]) for image in scene.images])
+        encoded = encoder(np.array(scene.images)).on_host()
         samples.append(Samples(scene.pose, scene.before, scene.crops, encoded))
     Samples.stack(samples).save(path)
 

@@ -12,9 +12,9 @@ from hmr_ros.body.pose import Pose
 from hmr_ros.data.bodies import Body
 from hmr_ros.geometry import Array
 from hmr_ros.paff.weights import TemporalWeights
-from hmr_ros.pipeline.hindsight import in_hindsight
-from hmr_ros.pipeline.smoothing import Smoothing
+from hmr_ros.temporal.causal import CausalSmoother
 from hmr_ros.temporal.objective import Weighting
+from hmr_ros.temporal.offline import smooth_offline
 from hmr_ros.training import metrics
 from hmr_ros.training.evaluation import Row
 from hmr_ros.training.sequences import FILM, Run, beside
@@ -50,11 +50,11 @@ class TemporalEvaluation:
         self._model, self._weights, self._runs = model, weights, runs
 
     def causal(self, run: Run, weighting: Weighting = WHOLE, lag: int = 0) -> list[Body]:
-        smoothing = Smoothing(self._model, self._weights, lag, weighting)
+        smoothing = CausalSmoother(self._model, self._weights, lag, weighting)
         return [out.bodies[0] for frame in run.frames if (out := smoothing.step(frame))]
 
     def full(self, run: Run, weighting: Weighting = WHOLE) -> list[Body]:
-        return [frame.bodies[0] for frame in in_hindsight(self._model, self._weights, run.frames, weighting)]
+        return [frame.bodies[0] for frame in smooth_offline(self._model, self._weights, run.frames, weighting)]
 
     def single_frame(self, run: Run) -> list[Body]:
         """Where a frame alone shows nobody, the tracked body stands in."""

@@ -1,7 +1,7 @@
 """Trains PaFF on its own rounds: each starts from the body that the last one left."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.body.model import BodyModel
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
+from hmr_ros.paff.batching import LEVEL_NAMES, flat_inputs
 from hmr_ros.paff.feedback import COLD_STEPS, ROUNDS, Priors, Round
 from hmr_ros.paff.start import Estimates, cold_start, warm_start
 from hmr_ros.training.batches import Batch, draw_batch
@@ -21,6 +22,7 @@ from hmr_ros.training.networks import random_tint
 from hmr_ros.training.optimiser import Optimiser, scheduled
 from hmr_ros.training.parameters import Networks
 from hmr_ros.training.shards import Dataset
+from hmr_ros.vision.encoder import Encoded
 
 START_BATCH, FEEDBACK_BATCH = 288, 48  # Views.
 UNTINTED = 0.636  # The share of the rounds' steps in which the features are as rendered.
@@ -61,22 +63,29 @@ class Trainer:
         self.done += 1
         return error
 
-    def _tensors(self, arrays: dict[str, Array]) -> dict[str, Tensor]:
+    def _inputs(self, encoded: Encoded, levels: Sequence[str], per_view: dict[str, Array]) -> dict[str, Tensor]:
+        pyramid = {name: getattr(encoded, name) for name in levels}
+        arrays = flat_inputs(pyramid, per_view, np.ones(encoded.presence.shape, bool))
         return {name: torch.as_tensor(array, device=self.device) for name, array in arrays.items()}
+
+    def _estimates(self, encoded: Encoded) -> tuple[Tensor, ...]:
+        inputs = self._inputs(encoded, ["coarse"], {"landmarks": encoded.landmarks, "presence": encoded.presence})
+        *per_view, angles = self.start(**inputs)
+        return *(output.unflatten(0, encoded.presence.shape) for output in per_view), angles
 
     def _start_backward(self, model: BodyModel, batch: Batch) -> float:
         samples = batch.samples
-        encoded = self._tensors(vars(samples.encoded))
-        outputs = self.start.train()(encoded["coarse"], encoded["landmarks"], encoded["presence"])
+        self.start.train()
+        outputs = self._estimates(samples.encoded)
         torch.autograd.backward(start_loss(model, outputs, samples.pose, samples.crops))
         start = cold_start(model, samples.crops, Estimates(*map(_array, outputs)), True)
         return float(np.linalg.norm(model.posed(start.pose).joints - model.posed(samples.pose).joints, axis=-1).mean())
 
     def _feedback_backward(self, model: BodyModel, batch: Batch) -> float:
         points, samples, truth = sampled_points(model), batch.samples, batch.samples.pose
-        encoded = self._tensors(vars(samples.encoded))
+        self.start.eval()
         with torch.no_grad():
-            outputs = self.start.eval()(encoded["coarse"], encoded["landmarks"], encoded["presence"])
+            outputs = self._estimates(samples.encoded)
         estimates = Estimates(*map(_array, outputs))
         if batch.prediction is None:
             start = cold_start(model, batch.believed, estimates, batch.calibrated)
@@ -85,13 +94,13 @@ class Trainer:
 
         true_points = points.positions(model.posed(truth))
         true_coordinates, _ = normalised_coordinates(samples.crops.T_crop_world, true_points, truth.position)
-        pyramid = encoded["coarse"], encoded["middle"], encoded["fine"]
         tinted = self.done - self.start_steps >= UNTINTED * (self.steps - self.start_steps)
         tint = tuple(part.to(self.device) for part in random_tint(len(samples))) if tinted else None
         now = Round.of(points, start, Priors(batch.calibrated))
         for number in range(ROUNDS):
-            tokens = self._tensors(now.tokens(samples.encoded) | {"number": np.array([number])})
-            offsets, whitening, _, own_whitening = self.feedback(*pyramid, **tokens, tint=tint)
+            inputs = self._inputs(samples.encoded, LEVEL_NAMES, now.tokens(samples.encoded))
+            outputs = self.feedback(**inputs, number=torch.tensor([number], device=self.device), tint=tint)
+            offsets, whitening, own_whitening = (outputs[index].unflatten(0, (len(samples), -1)) for index in (0, 1, 3))
             steps = COLD_STEPS if number == 0 and batch.prediction is None else 1
             update = now.update(now.measurements(_array(offsets), _array(whitening)), steps=steps)
             loss = offset_loss(now, offsets, own_whitening, true_coordinates)

@@ -10,10 +10,12 @@ from hmr_ros.data.views import Image
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import look_along
-from hmr_ros.inference.sessions import Session
-from hmr_ros.vision.crops import Crops, resample
+from hmr_ros.inference.sessions import ImageSession
+from hmr_ros.inference.threads import parallel_map
+from hmr_ros.vision.crops import Crops
 from hmr_ros.vision.encoder import sigmoid
 from hmr_ros.vision.pretrained import TILE_PX
+from hmr_ros.vision.resampling import resample
 
 LEAST_SCORE = 0.45
 TILE_SHARES = (1, 2 / 3)  # Of the image's shorter side. One more tile holds the whole image.
@@ -91,16 +93,22 @@ def merged(detections: Sequence[Detection]) -> list[Detection]:
 
 
 class Detector:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ImageSession) -> None:
         self._session = session
         steps = (np.arange(-1, TILE_PX // KNOT_PX + 1) + 0.5) * KNOT_PX / TILE_PX
         self._knots = np.dstack(np.meshgrid(steps, steps))
 
-    def __call__(self, image: Image, tile: Tile) -> list[Detection]:
-        boxes, logits = self._session(image=resample(image, tile.to_image(self._knots), KNOT_PX)[None])
-        scores = sigmoid(logits[0, :, 0])
-        hits = np.flatnonzero(scores > LEAST_SCORE)
-        places = boxes[0, hits].reshape(-1, 6, 2)[:, [0, 2, 3, 4]] / TILE_PX + ANCHORS[hits, None]
-        return merged(
-            [Detection(float(score), *tile.to_image(p)) for score, p in zip(scores[hits], places, strict=True)]
-        )
+    def __call__(self, scans: Sequence[tuple[Image, Tile]]) -> list[list[Detection]]:
+        """The people in each of these tiles."""
+        if not scans:
+            return []
+        boxes, logits = self._session(np.array(parallel_map(self._cut, *zip(*scans, strict=True))))
+        found = []
+        for (_, tile), own, scores in zip(scans, boxes, sigmoid(logits[..., 0]), strict=True):
+            hits = np.flatnonzero(scores > LEAST_SCORE)
+            shares = own[hits].reshape(-1, 6, 2)[:, [0, 2, 3, 4]] / TILE_PX + ANCHORS[hits, None]
+            found.append(merged([Detection(s, *tile.to_image(p)) for s, p in zip(scores[hits], shares, strict=True)]))
+        return found
+
+    def _cut(self, image: Image, tile: Tile) -> Array:
+        return resample(image, tile.to_image(self._knots)[None], KNOT_PX).rgb[0]

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hmr_ros.geometry import Array
-from hmr_ros.inference.sessions import Session
+from hmr_ros.geometry import Array, Float
+from hmr_ros.inference.resident import Tensor, concatenate
+from hmr_ros.inference.sessions import ImageSession
 from hmr_ros.vision.crops import HEIGHT, WIDTH
 
 # BlazePose's numbers for `body.landmarks.LANDMARKS`.
@@ -19,7 +20,7 @@ CELLS_PX, CHANNELS = (16, 8, 4), (32, 24, 24)  # Of the pyramid, from coarse to 
 LEVELS = [(HEIGHT // cell, WIDTH // cell, channels) for cell, channels in zip(CELLS_PX, CHANNELS, strict=True)]
 STEPS_PER_SIGMA = 24  # The pyramid is kept in bytes.
 
-# The columns of `Encoded.landmarks`. Places are in the crop's pixels, and scores are logits.
+# The columns of `Encoded.landmarks`. Positions are in the crop's pixels, and scores are logits.
 PEAK, PEAK_SCORE, PEAK_SPREAD = slice(0, 2), 2, 3  # From the heat map.
 GUESS, GUESS_DEPTH, VISIBLE, INSIDE = slice(4, 6), 6, 7, 8  # From the regression head.
 METRES = slice(9, 12)  # About the hips, along the crop's axes.
@@ -27,18 +28,29 @@ METRES = slice(9, 12)  # About the hips, along the crop's axes.
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    coarse: Array  # (..., HEIGHT / 16, WIDTH / 16, C) int8
-    middle: Array  # (..., HEIGHT / 8, WIDTH / 8, C) int8
-    fine: Array  # (..., HEIGHT / 4, WIDTH / 4, C) int8
-    landmarks: Array  # (..., 25, 12)
-    presence: Array  # (...): the logit that a person is there.
+    """The three levels of the pyramid are int8 (*batch, height, width, channels), and stay on a GPU if made there."""
+
+    coarse: Tensor
+    middle: Tensor
+    fine: Tensor
+    landmarks: Float[Array, "*batch 25 12"]
+    presence: Float[Array, "*batch"]  # The logit that a person is there.
 
     @classmethod
     def join(cls, batches: Sequence["Encoded"]) -> "Encoded":
-        return cls(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches), strict=True)))
+        parts: Any = map(concatenate, zip(*(vars(batch).values() for batch in batches), strict=True))
+        return cls(*parts)
 
     def __getitem__(self, index: Any) -> "Encoded":
         return Encoded(*(part[index] for part in vars(self).values()))
+
+    def reshaped(self, batch: tuple[int, ...]) -> "Encoded":
+        """From a flat batch, with no copy."""
+        parts: Any = (part.reshape((*batch, *part.shape[1:])) for part in vars(self).values())
+        return Encoded(*parts)
+
+    def on_host(self) -> "Encoded":
+        return Encoded(*map(np.asarray, vars(self).values()))
 
 
 def sigmoid(logits: Array) -> Array:
@@ -59,21 +71,15 @@ def _peaks(heat: Array) -> Array:
     return np.c_[mean * HEAT_CELL_PX - 0.5, window.max((1, 2)), spread]
 
 
-def _as_bytes(level: Array) -> Array:
-    steps = level * STEPS_PER_SIGMA
-    return np.rint(steps, out=steps).clip(-127, 127, out=steps).astype(np.int8)
-
-
 class Encoder:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ImageSession) -> None:
         self._session = session
 
     def __call__(self, crops: Array) -> Encoded:
         """From RGB bytes (N, HEIGHT, WIDTH, 3)."""
-        *pyramid, heat, guesses, metres, presence = self._session(image=crops)
+        coarse, middle, fine, heat, guesses, metres, presence = self._session(crops)
         count = len(crops)
-        peaks = _peaks(heat[:, BLAZEPOSE].reshape(-1, *heat.shape[2:])).reshape(count, -1, 4)
+        peaks = _peaks(heat.reshape(-1, *heat.shape[2:])).reshape(count, -1, 4)
         guesses = guesses.reshape(count, -1, 5)[:, BLAZEPOSE] - [(FULL_SIDE_PX - WIDTH) / 2 + 0.5, 0.5, 0, 0, 0]
         landmarks = np.concatenate([peaks, guesses, metres.reshape(count, -1, 3)[:, BLAZEPOSE]], -1, dtype=np.float32)
-        coarse, middle, fine = map(_as_bytes, pyramid)
         return Encoded(coarse, middle, fine, landmarks, presence.reshape(count))

@@ -132,7 +132,7 @@ def test_ctrl_c_keeps_the_frames_so_far(videos, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Fusion, "step", interrupted)
     assert main(["run", str(videos), "--out", str(tmp_path)]) == 130
-    assert np.load(tmp_path / "bodies.npz")["frame"].tolist() == [0, 1, 2, 3, 4]
+    assert np.load(tmp_path / "bodies.npz")["frame"].tolist() == [0, 1, 2, 3]
     assert json.loads((tmp_path / "summary.json").read_text())["interrupted"]
 
 

@@ -15,7 +15,21 @@ def _body(model, id, frame, seen, shape):
     orient, angles, transl = model.to_smpl(pose)
     joints, keypoints = model.posed(pose).joints, scenes.keypoints_of(pose)[:17]
     spread = np.tile(1e-4 * np.eye(3), (24, 1, 1))
-    return Body(id, orient, angles, pose.betas, transl, joints, keypoints, spread, 0 * joints, 0.9, ("a",) * seen)
+    return Body(
+        id,
+        orient,
+        angles,
+        pose.betas,
+        transl,
+        joints,
+        keypoints,
+        spread,
+        0 * joints,
+        0.9,
+        ("a",) * seen,
+        predicted=not seen,
+        measured=frame / 30,
+    )
 
 
 @pytest.fixture

@@ -15,12 +15,12 @@ import onnxruntime
 import pytest
 
 from hmr_ros import HmrError, Pipeline, Settings
-from hmr_ros.inference import providers, tensorrt
+from hmr_ros.inference import providers, resident, tensorrt
 from hmr_ros.inference.batches import SIZES, Batches
 from hmr_ros.inference.providers import NAMES
-from hmr_ros.inference.sessions import Session
+from hmr_ros.inference.sessions import ImageSession
 from hmr_ros.vision.crops import HEIGHT, WIDTH
-from hmr_ros.vision.pretrained import TILE_PX, pretrained_files
+from hmr_ros.vision.pretrained import TILE_PX, pretrained_files, pretrained_sessions
 from support import scenes
 
 ENCODER, DETECTOR = range(2)
@@ -37,13 +37,15 @@ def images(network):
 
 @cache
 def on_cpu(network):
-    return Session(pretrained_files()[network])(image=images(network))
+    return ImageSession(pretrained_files()[network])(images(network))
 
 
 def assert_alike(outputs, expected, rows=slice(None), share=1e-3):
     for output, reference in zip(outputs, expected, strict=True):
-        assert (output.shape, output.dtype) == (reference[rows].shape, np.float32)
-        assert np.abs(output - reference[rows]).max() <= share * np.abs(reference).max()
+        output = np.asarray(output)
+        assert (output.shape, output.dtype) == (reference[rows].shape, reference.dtype)
+        slack = 1 if output.dtype == np.int8 else share * np.abs(reference).max()
+        assert np.abs(output.astype(float) - reference[rows]).max() <= slack
 
 
 def torch_back_end():
@@ -54,10 +56,10 @@ def torch_back_end():
 
 @cache
 def opened(back_end):
-    return [Session(path, back_end.split()[0]) for path in pretrained_files()]
+    return [ImageSession(path, back_end.split()[0]) for path in pretrained_files()]
 
 
-@pytest.fixture(params=["cpu", "cuda", "tensorrt", "torch", "torch on the CPU"])
+@pytest.fixture(params=["cuda", "tensorrt", "torch", "torch on the CPU"])
 def sessions(request, monkeypatch):
     device = request.param.split()[0]
     monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
@@ -70,7 +72,7 @@ def sessions(request, monkeypatch):
         if not any(absent in str(error) for absent in ABSENT):
             raise
         pytest.skip(f"{device}: {error.__cause__}")
-    assert all((session.device, session.batched) == (device, device != "cpu") for session in both)
+    assert all(session.device == device for session in both)
     return both
 
 
@@ -78,13 +80,13 @@ def sessions(request, monkeypatch):
 def test_batches_of_any_size_give_the_cpus_outputs(sessions, network):
     for count in (1, 3, 5, max(SIZES) + 1):
         rows = np.arange(count) % 3
-        assert_alike(sessions[network](image=images(network)[rows]), on_cpu(network), rows)
+        assert_alike(sessions[network](images(network)[rows]), on_cpu(network), rows)
 
 
 def test_threads_get_their_own_results(sessions):
     batches = [[0], [1], [2], [2, 1], [1], [0, 2]]
     with ThreadPoolExecutor(3) as pool:
-        results = list(pool.map(lambda rows: sessions[ENCODER](image=images(ENCODER)[rows]), batches))
+        results = list(pool.map(lambda rows: sessions[ENCODER](images(ENCODER)[rows]), batches))
     for rows, outputs in zip(batches, results, strict=True):
         assert_alike(outputs, on_cpu(ENCODER), rows)
 
@@ -92,10 +94,12 @@ def test_threads_get_their_own_results(sessions):
 @cache
 def joints(device):
     frames = [scenes.views_of(frame, number / scenes.RATE) for number, frame in enumerate(scenes.walk_images()[:3])]
-    return np.array([frame.bodies[0].joints for frame in Pipeline(Settings(device=device, temporal="off")).run(frames)])
+    settings = Settings(device=device, temporal="off", thorough=True if device == "cpu" else None)
+    return np.array([frame.bodies[0].joints for frame in Pipeline(settings).run(frames)])
 
 
 def test_bodies_are_within_a_millimetre_of_the_cpus(sessions):
+    """A GPU is thorough by default."""
     assert np.linalg.norm(joints.__wrapped__(sessions[0].device) - joints("cpu"), axis=-1).mean() < 1e-3
 
 
@@ -113,7 +117,7 @@ def test_the_graph_for_tensorrt_casts_first_and_gives_the_same(network):
     graph, shape = tensorrt.rewritten(pretrained_files()[network].read_bytes())
     assert onnx.load_from_string(graph).graph.node[0].op_type == "Cast"
     assert shape == "x".join(map(str, images(network).shape[1:]))
-    assert_alike(Session(graph)(image=images(network)), on_cpu(network), share=1e-6)
+    assert_alike(ImageSession(graph)(images(network)), on_cpu(network), share=1e-6)
 
 
 def test_only_the_prepared_sizes_are_ever_run():
@@ -130,8 +134,8 @@ def test_only_the_prepared_sizes_are_ever_run():
 
 def test_auto_imports_nothing_slow():
     code = (
-        "import sys; from pathlib import Path; from hmr_ros.inference.sessions import Session\n"
-        "Session(Path(sys.argv[1]), 'auto'); print(*sys.modules)"
+        "import sys; from pathlib import Path; from hmr_ros.inference.sessions import ImageSession\n"
+        "ImageSession(Path(sys.argv[1]), 'auto'); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", code, pretrained_files()[ENCODER]], text=True).split()
     assert "torch" not in modules
@@ -173,7 +177,7 @@ def gpu(monkeypatch, tmp_path):
         def run(self, names, inputs):
             if next(iter(self.loaded)) in state.failing:
                 raise onnxruntime.capi.onnxruntime_pybind11_state.Fail("no kernel image\nis available")
-            self.sizes.add(len(inputs["image"]))
+            self.sizes.add(len(inputs.get("image", ())))
             return super().run(names, inputs)
 
     monkeypatch.setenv("HMR_ROS_CACHE", str(tmp_path))
@@ -190,29 +194,29 @@ def gpu(monkeypatch, tmp_path):
 def test_a_device_that_does_not_work_is_an_error_and_not_the_cpu(gpu, device, fault, reason):
     getattr(gpu, fault).symmetric_difference_update({device})
     with pytest.raises(HmrError, match=rf"device {device} \(.*{reason}.*onnxruntime-gpu.*`cpu`"):
-        Session(tiny(), device)
+        ImageSession(tiny(), device)
 
 
 def test_torch_without_cuda_is_an_error(monkeypatch):
     monkeypatch.setattr(torch_back_end().torch.cuda, "is_available", lambda: False)
     with pytest.raises(HmrError, match=r"finds no CUDA device.*Install `onnx2torch`"):
-        Session(tiny(), "torch")
+        ImageSession(tiny(), "torch")
 
 
 def test_no_torch_and_an_unknown_device_are_errors(monkeypatch):
     monkeypatch.setitem(sys.modules, "hmr_ros.inference.torch_session", None)
     with pytest.raises(HmrError, match="Install `onnx2torch`"):
-        Session(tiny(), "torch")
+        ImageSession(tiny(), "torch")
     with pytest.raises(HmrError, match="no device `gpu`"):
-        Session(tiny(), "gpu")
+        ImageSession(tiny(), "gpu")
 
 
 @pytest.mark.parametrize("device", ["cuda", "tensorrt"])
 def test_no_new_shape_reaches_a_provider_after_the_start(gpu, device):
-    session = Session(tiny(), device)
+    session = ImageSession(tiny(), device)
     warmed = [set(own.sizes) for own in gpu.sessions]
     for count in range(1, 40):
-        assert (session(image=np.ones((count, 2, 2, 3), np.uint8))[0] == np.full((count, 3, 2, 2), 2)).all()
+        assert (session(np.ones((count, 2, 2, 3), np.uint8))[0] == np.full((count, 3, 2, 2), 2)).all()
     assert [own.sizes for own in gpu.sessions] == warmed
     assert not any(own._enable_fallback for own in gpu.sessions)
     if device == "cuda":
@@ -221,32 +225,50 @@ def test_no_new_shape_reaches_a_provider_after_the_start(gpu, device):
         assert gpu.sessions[0].loaded[device]["trt_profile_max_shapes"] == f"image:{max(warmed[0])}x2x2x3"
 
 
+def test_on_cuda_the_pyramid_goes_from_the_encoder_to_paff_without_a_download(request, monkeypatch):
+    """The device's memory is pretended too. Five views make batches of four and one, which fill one tensor."""
+    rig = [*scenes.RIG, scenes.camera("e", (2, 2.5, 1.5))]
+    frames = [scenes.views({0: scenes.walker(number)}, number / 30, rig) for number in range(2)]
+    expected = list(Pipeline(Settings(device="cpu", thorough=True)).run(frames))[-1]
+    cache = pretrained_files()[0].parents[1]
+    request.getfixturevalue("gpu")
+    request.addfinalizer(pretrained_sessions.cache_clear)
+    monkeypatch.setenv("HMR_ROS_CACHE", str(cache))
+    monkeypatch.setattr(resident, "MEMORY", "cpu")
+    pipeline = Pipeline(Settings(device="cuda"))
+    pipeline.step(frames[0])
+    monkeypatch.setattr(resident.Resident, "__array__", lambda *_, **__: pytest.fail("The pyramid was downloaded."))
+    (body,) = pipeline.step(frames[1]).bodies
+    assert body.cameras == tuple("abcde")
+    assert np.allclose(body.joints, expected.bodies[0].joints, atol=1e-4)
+
+
 def test_auto_takes_tensorrt_only_once_its_engine_is_built(gpu, tmp_path, monkeypatch):
-    assert (Session(tiny(), "auto").device, gpu.builds) == ("cuda", 0)
-    Session(tiny(), "tensorrt")
-    assert (Session(tiny(), "auto").device, gpu.builds) == ("tensorrt", 1)
-    assert Session(tiny(weight=3.0), "auto").device == "cuda"
+    assert (ImageSession(tiny(), "auto").device, gpu.builds) == ("cuda", 0)
+    ImageSession(tiny(), "tensorrt")
+    assert (ImageSession(tiny(), "auto").device, gpu.builds) == ("tensorrt", 1)
+    assert ImageSession(tiny(weight=3.0), "auto").device == "cuda"
     next(tmp_path.rglob("*.engine")).write_bytes(b"rotten")
-    assert (Session(tiny(), "auto").device, gpu.builds) == ("cuda", 1)
-    assert (Session(tiny(), "tensorrt").device, gpu.builds) == ("tensorrt", 2)
+    assert (ImageSession(tiny(), "auto").device, gpu.builds) == ("cuda", 1)
+    assert (ImageSession(tiny(), "tensorrt").device, gpu.builds) == ("tensorrt", 2)
     monkeypatch.setattr(onnxruntime, "__version__", "99")
-    assert (Session(tiny(), "auto").device, gpu.builds) == ("cuda", 2)
+    assert (ImageSession(tiny(), "auto").device, gpu.builds) == ("cuda", 2)
 
 
 def test_nodes_that_start_together_build_one_engine(gpu):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(partial(Session, device="tensorrt"), [tiny()] * 4))
+        list(pool.map(partial(ImageSession, device="tensorrt"), [tiny()] * 4))
     assert gpu.builds == 1
 
 
 def test_tensorrt_that_leaves_all_to_cuda_or_cannot_keep_its_engine_is_an_error(gpu, tmp_path, monkeypatch):
     gpu.parses = False
     with pytest.raises(HmrError, match="took no part"):
-        Session(tiny(), "tensorrt")
+        ImageSession(tiny(), "tensorrt")
     (tmp_path / "file").touch()
     monkeypatch.setenv("HMR_ROS_CACHE", str(tmp_path / "file"))
     with pytest.raises(HmrError, match="Set HMR_ROS_CACHE"):
-        Session(tiny(), "tensorrt")
+        ImageSession(tiny(), "tensorrt")
 
 
 @pytest.mark.parametrize(
@@ -254,11 +276,11 @@ def test_tensorrt_that_leaves_all_to_cuda_or_cannot_keep_its_engine_is_an_error(
     [(["cpu"], [], "cpu", 0), (NAMES, ["tensorrt"], "cuda", 1), (NAMES, ["tensorrt", "cuda"], "cpu", 2)],
 )
 def test_auto_logs_its_choice_and_warns_of_a_gpu_that_fails(gpu, caplog, listed, failing, device, warnings):
-    Session(tiny(), "tensorrt")
+    ImageSession(tiny(), "tensorrt")
     gpu.listed, gpu.failing = listed, failing
     caplog.clear()
     with caplog.at_level(logging.INFO):
-        session = Session(tiny(), "auto")
-    assert (session.device, session.batched) == (device, device != "cpu")
+        session = ImageSession(tiny(), "auto")
+    assert session.device == device
     assert [record.levelname for record in caplog.records] == ["WARNING"] * warnings + ["INFO"]
     assert caplog.messages[-1].endswith(f"device {device}.")

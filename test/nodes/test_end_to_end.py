@@ -142,17 +142,19 @@ def test_one_webcam_with_no_calibration_gives_bodies_in_its_own_frame():
     ("parameter", "message"),
     [
         ("views:=2", "`cameras` names 0"),
+        ("thorough:=maybe", "Give true or false"),
         ("views:=99", "Choose from 1 to 64"),
         (f"cameras:={','.join(f'/c{n}' for n in range(65))}", "Give 1 to 64"),
     ],
-    ids=["none", "range", "too many"],
+    ids=["none", "switch", "range", "too many"],
 )
 def test_bad_parameters_get_one_message(parameter, message):
     command = [sys.executable, "-m", "hmr_ros.nodes.fusion", "--ros-args", "-p", parameter]
     done = subprocess.run(
         command, capture_output=True, text=True, env=os.environ | ros.LOOPBACK, timeout=60, check=False
     )
-    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    ours = [line for line in done.stderr.splitlines() if "[rcl]" not in line]  # It warns of ROS_LOCALHOST_ONLY.
+    assert (done.returncode, len(ours)) == (1, 1)
     assert message in done.stderr
 
 

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,12 +11,12 @@ from hmr_ros.body.skeleton import JOINT
 from hmr_ros.geometry.rotations import exp, unit
 from hmr_ros.geometry.transforms import apply, rigid
 from hmr_ros.training.metrics import distances, procrustes
-from hmr_ros.vision.encoder import Encoder
 from support import scenes, smpl
 from support.footage import turned
 from support.scenes import RATE, RIG, error_of, views, views_of, walk_images, walker
 
 EXACT_M = 0.04
+WEIGHTS_1 = Path(__file__).parents[1] / "fixtures" / "weights_1"
 
 
 def run(images, rig=RIG, **settings):
@@ -99,19 +100,6 @@ def test_the_users_smpl_serves_with_the_same_weights(tmp_path, walked):
     smpl.write_pickle(tmp_path / "SMPL.pkl", smpl.official_arrays())
     (body,) = run(walk_images()[:2], body_model=tmp_path / "SMPL.pkl")[-1].bodies
     assert distances(body.keypoints, walked[1].bodies[0].keypoints).mean() < 0.015
-
-
-@pytest.mark.parametrize(("settings", "most"), [({"views": 2}, 1.3), ({}, 2), ({"thorough": True}, 4)])
-def test_views_take_turns_to_be_encoded_and_are_followed_meanwhile(monkeypatch, settings, most):
-    pipeline, encode, counts = Pipeline(Settings(temporal="off", **settings)), Encoder.__call__, []
-    pipeline.step(views_of(walk_images()[0], 0))
-    monkeypatch.setattr(Encoder, "__call__", lambda *arguments: counts.append(number) or encode(*arguments))
-    for number in range(1, scenes.FRAMES):
-        (body,) = pipeline.step(views_of(walk_images()[number], number / RATE)).bodies
-        assert error_of(body.joints, walker(number)) < 1.2 * EXACT_M
-    assert body.cameras == ("a", "b", "c", "d")
-    assert np.bincount(counts).max() <= pipeline.settings.views
-    assert most / 4 <= len(counts) / (scenes.FRAMES - 1) <= most
 
 
 def test_someone_who_vanishes_is_not_reported_as_seen_from_older_encodings():
@@ -211,3 +199,21 @@ def test_a_bumped_camera_is_set_aside_until_it_is_put_back(degrees):
     assert [bool(report.fault) for report in frames[-1].cameras] == [False, True, False, False]
     assert [body.cameras for body in pipeline.step(views_of(there_and_back[14], 3.3, bumped)).bodies] == [tuple("acd")]
     assert not any(report.fault for report in pipeline.step(views_of(there_and_back[15], 3.5)).cameras)
+
+
+def test_a_frame_in_which_only_a_faulty_cameras_stamp_advances_is_survived():
+    pipeline = Pipeline(Settings(temporal="off"))
+    for number in range(3):
+        pipeline.step(views_of(walk_images()[number], number / RATE))
+    sound = views_of(walk_images()[2], 2 / RATE)[:3]
+    (body,) = pipeline.step([*sound, *views_of([0 * walk_images()[2][3]], 3 / RATE, RIG[3:])]).bodies
+    assert error_of(body.joints, walker(2)) < EXACT_M
+    assert body.measured <= 2 / RATE
+
+
+def test_weights_of_the_first_release_give_the_same_bodies():
+    people = {0: walker(0), 1: scenes.pose_at(0, (-0.9, 0.8), 1.0)}
+    frames = [views(people, 0), views(people, 0.2)[:3]]
+    old, new = (list(Pipeline(Settings(weights=own)).run(frames))[-1].bodies for own in (WEIGHTS_1, None))
+    assert len(old) == len(new) == 2
+    assert max(distances(a.joints, b.joints).max() for a, b in zip(old, new, strict=True)) < 0.005

@@ -9,7 +9,7 @@ import pytest
 from hmr_ros import HmrError, Recording
 from hmr_ros.geometry.rotations import exp
 from hmr_ros.geometry.transforms import invert, rigid
-from hmr_ros.recordings.bag_frames import Frames
+from hmr_ros.recordings.bag_reader import BagReader
 from hmr_ros.rig.topics import colour_cameras
 from support import scenes
 from support.bags import START, Bag, cut, numbered, numbers_in
@@ -194,12 +194,20 @@ def test_time_that_jumps_back_loses_no_frame(tmp_path):
 
 
 def test_a_silent_camera_does_not_make_it_read_the_whole_bag(tmp_path, monkeypatch):
-    bag, held, queue = Bag(), [], Frames._queue
+    bag, held, queue = Bag(), [], BagReader._add
     bag.camera(A, PICTURES, rate=2)
     bag.camera(B, PICTURES[:2], rate=0.05)
-    monkeypatch.setattr(Frames, "_queue", lambda self, *rest: (queue(self, *rest), held.append(self._held)))
+    monkeypatch.setattr(BagReader, "_add", lambda self, *rest: (queue(self, *rest), held.append(self.held_bytes)))
     assert sum(map(len, Recording(bag.write(tmp_path)))) == 42
     assert max(held) < 8 * PICTURES[0].nbytes
+
+
+def test_a_script_that_leaves_a_bag_early_exits(tmp_path):
+    path = pair(count=30).write(tmp_path)
+    code = f"import hmr_ros\nframes = iter(hmr_ros.Recording({str(path)!r}))\nfor views in frames: break"
+    for _ in range(3):
+        done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=30, check=False)
+        assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_rosbags_is_imported_only_for_a_bag():

@@ -20,7 +20,11 @@ from hmr_ros.training.wardrobe import BOTTOM, SKIN, TOP, Wardrobe, palette
 
 RATE = 30
 FRAMES = 10
-OUTFITS = [((0.85, 0.2, 0.15), (0.2, 0.25, 0.5)), ((0.9, 0.9, 0.85), (0.15, 0.15, 0.15))]
+OUTFITS = [
+    ((0.85, 0.2, 0.15), (0.2, 0.25, 0.5)),
+    ((0.9, 0.9, 0.85), (0.15, 0.15, 0.15)),
+    ((0.15, 0.5, 0.2), (0.6, 0.5, 0.35)),
+]
 
 
 def camera(name, centre, size=(640, 480), focal=520, distortion=(), model="plumb_bob", roll=0.0, at=(0, 0, 0.9)):

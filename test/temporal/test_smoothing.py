@@ -10,7 +10,7 @@ from hmr_ros.body.skeleton import JOINT
 from hmr_ros.geometry.rotations import exp
 from hmr_ros.geometry.transforms import rigid
 from hmr_ros.paff.weights import TemporalWeights
-from hmr_ros.pipeline.smoothing import Smoothing
+from hmr_ros.temporal.causal import CausalSmoother
 from hmr_ros.temporal.objective import Weighting, with_torso_targets
 from hmr_ros.training.metrics import motion_metrics
 from support import scenes
@@ -48,7 +48,7 @@ def test_later_frames_cannot_change_a_causal_result(filmed):
 
 
 def test_t_hmmr_is_left_out_for_keypoints(model, results):
-    smoothing = Smoothing(model, TemporalWeights.load(), weighting=Weighting(learned=0))
+    smoothing = CausalSmoother(model, TemporalWeights.load(), weighting=Weighting(learned=0))
     assert np.array_equal(joints(map(smoothing.step, results["off"])), joints(results["causal"]))
 
 
@@ -63,7 +63,7 @@ def test_only_the_canonical_pose_is_smoothed_across_a_cut(model, results):
     rig = [scenes.moved(camera, T) for camera in scenes.RIG]
     views = detected([TRUTH[20].transformed(T)], 20 / 30, np.random.default_rng(1), 3, rig)
     after = replace(Pipeline(Settings(temporal="off")).step(views), shot=1)
-    smoothing = Smoothing(model, TemporalWeights.load())
+    smoothing = CausalSmoother(model, TemporalWeights.load())
     body = [smoothing.step(frame) for frame in [*results["off"][:20], after]][-1].bodies[0]
     assert scenes.error_of(body.joints, TRUTH[20].transformed(T)) < 0.04
     assert not np.allclose(body.body_pose, after.bodies[0].body_pose, atol=0.02)
@@ -88,7 +88,7 @@ def test_lag_delays_each_frame_and_steadies_it(model, filmed):
     fused = list(Pipeline(Settings(temporal="off")).run(filmed))
 
     def smoothed(lag):
-        smoothing = Smoothing(model, TemporalWeights.load(), lag)
+        smoothing = CausalSmoother(model, TemporalWeights.load(), lag)
         return [smoothing.step(frame) for frame in fused]
 
     def shaking(frames):
@@ -102,9 +102,9 @@ def test_lag_delays_each_frame_and_steadies_it(model, filmed):
 
 
 def test_frames_that_waited_through_a_silence_are_never_given_out(model, results):
-    smoothing, frames = Smoothing(model, TemporalWeights.load(), 2), results["off"]
-    priors = [smoothing.step(frame) for frame in frames[:4] + frames[60:64]]
-    assert [frame.stamp for frame in priors if frame] == [frames[index].stamp for index in (0, 1, 60, 61)]
+    smoothing, frames = CausalSmoother(model, TemporalWeights.load(), 2), results["off"]
+    given = [smoothing.step(frame) for frame in frames[:4] + frames[60:64]]
+    assert [frame.stamp for frame in given if frame] == [frames[index].stamp for index in (0, 1, 60, 61)]
 
 
 def test_looking_ahead_gives_a_person_one_shape(results):

@@ -1,4 +1,4 @@
-from hmr_ros.tracking.roster import QUARANTINE_S, Ids
+from hmr_ros.tracking.ids import QUARANTINE_S, Ids
 
 
 def test_pooled_ids_are_reused_longest_idle_first_and_only_after_the_quarantine():

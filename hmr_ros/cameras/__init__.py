@@ -1,0 +1,1 @@
+"""Resolves, synchronises and judges the cameras, whether they are topics, bags or videos."""

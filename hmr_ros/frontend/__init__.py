@@ -1,0 +1,1 @@
+"""From views and predictions to observations of people: in images, from edges, or in keypoints."""

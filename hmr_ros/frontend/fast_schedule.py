@@ -1,0 +1,181 @@
+"""All of the CPU's shortcuts.
+
+A person's views take turns to be encoded, and optical flow carries each into the frames between its turns. A person
+whose pixels have not moved is not estimated again, and one whose prediction is near gets only PaFF's last round.
+
+Time is counted in the cameras' periods, one for each frame, so a dropped frame earns the next no extra work.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hmr_ros.data.views import BaseView, View, period_of
+from hmr_ros.estimation.interface import Effort, Observed
+from hmr_ros.frontend.crop_encoder import CropEncoder, aim
+from hmr_ros.frontend.followed_crops import FollowedCrop, follow
+from hmr_ros.frontend.view_selection import best_views, usable_views
+from hmr_ros.tracking.prediction import OCCLUDED, Prediction
+from hmr_ros.tracking.track import State
+from hmr_ros.vision.flow import Trail
+from hmr_ros.vision.observations import NO_FLOW, CropObservation
+
+FOLLOWED_VIEWS = 4  # At least so many views are fused, even where fewer may be encoded in a frame.
+FULL_RATE_S = 1 / 30  # A faster camera gets as many encodings in each frame as one with this period.
+SLOWEST_FOLLOWED_S = 0.11  # Optical flow cannot bridge a longer period, so such a camera is always encoded.
+SLOWEST_REFINED_S = 0.075  # With a longer period, a person needs all of PaFF.
+STILL_PX = 1.0  # A person is unchanged while no confident keypoint has moved this far in any crop.
+REFRESH_S = 0.45  # An unchanged person still has a view encoded this often.
+RESTART_S, GOOD_AGREEMENT = 0.25, 0.96  # All of PaFF runs this often while the views agree less: a limb may be lost.
+
+
+@dataclass(eq=False)
+class _Person:
+    crops: dict[str, FollowedCrop] = field(default_factory=dict)
+    encoded_at: dict[str, float] = field(default_factory=dict)
+    clock: float = 0
+    credit: float = 0.2  # Encodings that have been earned and not spent.
+    restarted_at: float = 0
+
+
+def may_refine(prediction: Prediction, views: Sequence[BaseView], count: int) -> bool:
+    """Whether the prediction is as near as PaFF's first rounds would bring it, with `count` views to correct it."""
+    return prediction.state is State.FITTED and count >= 3 and period_of(views) < SLOWEST_REFINED_S
+
+
+class FastSchedule:
+    def __init__(self, encoder: CropEncoder, most_views: int, encodings_per_s: float, calibrated: bool) -> None:
+        self._encoder = encoder
+        self._most_views = most_views
+        self._encodings_per_s = encodings_per_s
+        self._calibrated = calibrated
+        self.reset()
+
+    def reset(self) -> None:
+        self._people: dict[int, _Person] = {}
+        self._asked: set[int] = set()  # The keys of the frame so far.
+        self._stamp = -np.inf
+
+    def observe(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[Observed[CropObservation]]:
+        people = self._advance(views, predictions)
+        chosen = [self._choose(*pair) for pair in zip(people, predictions, strict=True)]
+        placed = [_placed(views, *pair) for pair in zip(predictions, chosen, strict=True)]
+        followable = [_followable(*row) for row in zip(people, predictions, placed, strict=True)]
+        follow(
+            [person.crops[name] for person, own in zip(people, followable, strict=True) for name in own],
+            [view for own in followable for view in own.values()],
+        )
+        held = [[name for name in own if not p.crops[name].lost] for p, own in zip(people, followable, strict=True)]
+        still = [_is_still(*row) for row in zip(people, predictions, held, strict=True)]
+        due = list(map(self._due, people, predictions, placed, held, still))
+        self._encode(views, people, predictions, due, held)
+
+        results = []
+        for row, (person, prediction) in enumerate(zip(people, predictions, strict=True)):
+            crops = [person.crops[name] for name in chosen[row] if name in held[row] or name in due[row]]
+            unchanged = still[row] and not due[row]
+            effort = Effort.UNCHANGED if unchanged else self._effort(person, prediction, views, crops)
+            results.append(Observed([crop.observation for crop in crops], prediction, effort))
+        return results
+
+    def _advance(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[_Person]:
+        """Moves these people's clocks on. A new frame forgets the people who were not asked for in the last."""
+        stamp = max(view.stamp for view in views)
+        if stamp != self._stamp:
+            self._people = {key: self._people[key] for key in self._asked}
+            self._asked = set()
+            self._stamp = stamp
+        self._asked.update(prediction.key for prediction in predictions)
+        people = [self._people.setdefault(prediction.key, _Person()) for prediction in predictions]
+        for person in people:
+            person.clock = round(person.clock + period_of(views), 5)
+        return people
+
+    def _choose(self, person: _Person, prediction: Prediction) -> list[str]:
+        """A camera that was tried in vain regains its promise over a second."""
+        promise = {name: min(person.clock - person.encoded_at.get(name, -1), 1) for name in usable_views(prediction)}
+        if not self._calibrated and promise:
+            promise[next(iter(promise))] = np.inf  # The first camera is the world.
+        return best_views(prediction, promise, max(self._most_views, FOLLOWED_VIEWS))
+
+    def _due(
+        self, person: _Person, prediction: Prediction, views: dict[str, View], held: list[str], still: bool
+    ) -> list[str]:
+        """The views to encode: those that cannot be followed, then as many as the period earns, worn ones first."""
+        if not views or (still and person.clock - max(person.encoded_at.values()) < REFRESH_S):
+            return []
+
+        def urgency(name: str) -> tuple[bool, float]:
+            worn = name not in person.crops or person.crops[name].worn
+            return worn, -person.encoded_at.get(name, -np.inf)
+
+        always = [name for name, view in views.items() if not _can_follow(view, prediction)]
+        earned = person.credit + self._encodings_per_s * max(period_of(list(views.values())), FULL_RATE_S)
+        person.credit = earned % 1
+        ranked = sorted((name for name in views if name not in always), key=urgency, reverse=True)
+        count = max(int(earned), still or not held)
+        return (always + ranked[:count])[: self._most_views]
+
+    def _encode(
+        self,
+        views: Sequence[View],
+        people: Sequence[_Person],
+        predictions: Sequence[Prediction],
+        due: Sequence[list[str]],
+        held: Sequence[list[str]],
+    ) -> None:
+        cutouts = aim(views, predictions, due)
+        rows = [row for row, names in enumerate(due) for _ in names]
+        for row, cutout, observation in zip(rows, cutouts, self._encoder.encode(cutouts), strict=True):
+            person, name = people[row], cutout.camera.name
+            velocities = person.crops[name].trail.velocities if name in held[row] else NO_FLOW.shifts
+            trail = Trail(cutout.pixel_map, np.ascontiguousarray(cutout.grey), velocities)
+            person.crops[name] = FollowedCrop(observation, trail, observation)
+            person.encoded_at[name] = person.clock
+
+    def _effort(
+        self, person: _Person, prediction: Prediction, views: Sequence[View], crops: list[FollowedCrop]
+    ) -> Effort:
+        for crop in crops:
+            crop.estimated = crop.observation
+        count = sum(crop.observation.camera.name in prediction.seen_by for crop in crops)
+        slipped = prediction.agreement < GOOD_AGREEMENT and person.clock - person.restarted_at >= RESTART_S
+        if self._calibrated and may_refine(prediction, views, count) and not slipped:
+            return Effort.REFINE
+        person.restarted_at = person.clock
+        return Effort.FULL
+
+
+def _placed(views: Sequence[View], prediction: Prediction, names: Sequence[str]) -> dict[str, View]:
+    """The views with these names, with their cameras where they stand in the person's world."""
+    return {
+        name: view if view.camera is prediction.cameras[name] else replace(view, camera=prediction.cameras[name])
+        for view in views
+        if (name := view.camera.name) in names
+    }
+
+
+def _can_follow(view: View, prediction: Prediction) -> bool:
+    return prediction.state is not State.TENTATIVE and view.period < SLOWEST_FOLLOWED_S
+
+
+def _followable(person: _Person, prediction: Prediction, views: dict[str, View]) -> dict[str, View]:
+    return {
+        name: view
+        for name, view in views.items()
+        if (crop := person.crops.get(name)) and not crop.lost and crop.observation.camera.lens is view.camera.lens
+        if _can_follow(view, prediction)
+    }
+
+
+def _is_still(person: _Person, prediction: Prediction, held: list[str]) -> bool:
+    """A view in which someone else passes in front says nothing either way."""
+    clear = [
+        name
+        for name in prediction.seen_by
+        if name in prediction.cameras and OCCLUDED not in prediction.visibility[name]
+    ]
+    unmoved = [name in held and person.crops[name].moved_px < STILL_PX for name in clear]
+    all_there = all(name in prediction.cameras for name in prediction.seen_by)
+    return prediction.state is State.FITTED and all_there and bool(unmoved) and all(unmoved)

@@ -1,0 +1,1 @@
+"""ROS messages, built the same way for rclpy and for bags."""

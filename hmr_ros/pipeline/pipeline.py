@@ -1,0 +1,62 @@
+"""Fusion and the temporal stage in one object, for commands and for Python users."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hmr_ros.body.files import load_body
+from hmr_ros.data.bodies import Frame
+from hmr_ros.data.errors import HmrError
+from hmr_ros.data.settings import Settings
+from hmr_ros.data.views import KeypointView, View, check_views
+from hmr_ros.inference.threads import pipelined
+from hmr_ros.paff.weights import TemporalWeights, read_card
+from hmr_ros.pipeline import assembly
+from hmr_ros.pipeline.fusion import Fusion
+from hmr_ros.pipeline.timing import StageTimer
+from hmr_ros.temporal.causal import CausalSmoother
+from hmr_ros.temporal.offline import smooth_offline
+
+Views = Sequence[View] | Sequence[KeypointView]
+
+
+class Pipeline:
+    """Hand it each frame's views, and get the bodies."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        settings = settings or Settings()
+        self.settings = replace(settings, temporal="off") if settings.stills else settings
+        self.model = load_body(settings.body_model)
+        self.card = read_card(settings.weights)
+        self.timer = StageTimer()
+        self.fusion: Fusion[Any, Any] | None = None  # The first frame says which kind of views it is for.
+        self._kind: type | None = None
+        self._weights = TemporalWeights.load(settings.weights)
+        self._smoother = CausalSmoother(self.model, self._weights)
+
+    def step(self, views: Views) -> Frame:
+        """One frame, at once."""
+        if self.settings.temporal == "full":
+            raise HmrError("`full` smoothing looks ahead. Hand all the frames to `run`, or choose `causal`.")
+        return self._smoothed(self._fused(views))
+
+    def run(self, frames: Iterable[Views]) -> Iterator[Frame]:
+        """A result for each frame, in order. It reads one frame ahead, and with `full` smoothing all of them."""
+        fused = map(self._fused, self.timer.each("input", iter(frames)))
+        if self.settings.temporal == "full":
+            return self.timer.each("temporal", smooth_offline(self.model, self._weights, fused))
+        return pipelined(self._smoothed, fused)
+
+    def _fused(self, views: Views) -> Frame:
+        check_views(views)
+        with self.timer.stage("fusion"):
+            if self.fusion is None or type(views[0]) is not self._kind:
+                self._kind = type(views[0])
+                build: Any = assembly.for_keypoints if self._kind is KeypointView else assembly.for_images
+                self.fusion = build(self.settings)
+            assert self.fusion
+            return self.fusion.step(views)
+
+    def _smoothed(self, frame: Frame) -> Frame:
+        with self.timer.stage("temporal"):
+            return frame if self.settings.temporal == "off" else self._smoother.step(frame) or frame

@@ -1,0 +1,89 @@
+"""`full` smoothing: looks ahead of each frame, and gives each person one shape once the recording has ended."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hmr_ros.body.describing import Describer
+from hmr_ros.body.model import BodyModel
+from hmr_ros.data.bodies import Body, Frame
+from hmr_ros.geometry import Array
+from hmr_ros.inference.threads import one_blas_thread
+from hmr_ros.paff.weights import TemporalWeights
+from hmr_ros.temporal.multishot import Path
+from hmr_ros.temporal.objective import Weighting
+from hmr_ros.temporal.people import Entry, People, Person
+from hmr_ros.temporal.thmmr import CENTRE
+
+LOOK_AHEAD = 30  # Frames that the smoother sees past each frame, at least.
+NOTHING = np.zeros(0)
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """Frames that wait for nothing but the shapes, in little more memory than their results."""
+
+    frames: list[Frame]  # With no bodies.
+    members: list[list[tuple[int, bool]]]  # Each body's person, by number, and whether they were measured anew.
+    paths: dict[int, tuple[Path, list[Body]]]
+
+
+def _bare(body: Body) -> Body:
+    """Only what smoothing leaves as it is."""
+    arrays: dict[str, Any] = dict.fromkeys(
+        ("global_orient", "body_pose", "betas", "transl", "joints", "keypoints", "velocities"), NOTHING
+    )
+    kept: dict[str, Any] = {"covariance": body.covariance.astype(np.float32), "evidence": None}
+    return replace(body, **arrays | kept)
+
+
+def _closed(entries: list[Entry], count: int) -> _Block:
+    """The first `count` of the entries, which end in the newest."""
+    bodies: dict[Person, list[Body]] = defaultdict(list)
+    held: dict[Person, int] = defaultdict(int)
+    for number, (frame, own_members) in enumerate(entries):
+        for body, (person, tokens) in zip(frame.bodies, own_members, strict=True):
+            held[person] += bool(tokens)
+            if tokens and number < count:
+                bodies[person].append(_bare(body))
+    return _Block(
+        [replace(frame, bodies=()) for frame, _ in entries[:count]],
+        [[(person.number, bool(tokens)) for person, tokens in own_members] for _, own_members in entries[:count]],
+        {person.number: (person.smoother.path(held[person], len(own)), own) for person, own in bodies.items()},
+    )
+
+
+def _opened(block: _Block, describer: Describer, shapes: dict[str, Array], last: dict[int, Body]) -> Iterator[Frame]:
+    with one_blas_thread():
+        coming = {
+            number: iter(describer.moved(bodies, path.shaped(shapes[bodies[0].id]), path.velocities))
+            for number, (path, bodies) in block.paths.items()
+        }
+    for frame, members in zip(block.frames, block.members, strict=True):
+        for number, fresh in members:
+            last[number] = next(coming[number]) if fresh else last[number].at_rest()
+        yield replace(frame, bodies=tuple(last[number] for number, _ in members))
+
+
+def smooth_offline(
+    model: BodyModel, weights: TemporalWeights, frames: Iterable[Frame], weighting: Weighting | None = None
+) -> Iterator[Frame]:
+    """The same frames, once they have all come."""
+    describer, blocks, entries = Describer(model), deque[_Block](), list[Entry]()
+    people = People(describer, weights.network, weights.reads, weighting or Weighting(), 2 * LOOK_AHEAD + CENTRE)
+    for frame in frames:
+        with one_blas_thread():
+            people.add(frame)
+            entries += people.due(CENTRE)
+            if len(entries) == 2 * LOOK_AHEAD:
+                blocks.append(_closed(entries, LOOK_AHEAD))
+                del entries[:LOOK_AHEAD]
+    with one_blas_thread():
+        entries += people.due(0)
+        blocks.append(_closed(entries, len(entries)))
+    shapes, last = {id: shape.prior().mean for id, shape in people.shapes.items()}, dict[int, Body]()
+    while blocks:
+        yield from _opened(blocks.popleft(), describer, shapes, last)

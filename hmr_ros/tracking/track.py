@@ -1,0 +1,113 @@
+"""One person through time. All that is known of them between frames is in their `Track`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+import numpy as np
+
+from hmr_ros.body.pose import ANGLES, SHAPE, SHIFT, STEP, TURN, Pose
+from hmr_ros.body.prior import ANYBODY, ShapePrior
+from hmr_ros.body.shape import ShapeEstimate
+from hmr_ros.data.bodies import Evidence
+from hmr_ros.data.views import elapsed_s
+from hmr_ros.geometry import Array, Float
+from hmr_ros.geometry.least_squares import Quadratic
+from hmr_ros.tracking.config import TrackingConfig
+from hmr_ros.vision.colours import Colours
+
+# The motion model: for how many seconds each part of a velocity is expected to last.
+PERSISTENCE_S = np.full(STEP, 1e-9)
+PERSISTENCE_S[SHIFT] = 0.6
+PERSISTENCE_S[TURN] = 0.1
+PERSISTENCE_S[ANGLES] = 0.05
+SHAPE_MEMORY = 300  # Frames.
+
+
+class State(Enum):
+    TENTATIVE = auto()  # Found by a search and not yet confirmed. It has no id, and is not published.
+    FITTED = auto()  # Some view agreed with the body in the last frame.
+    PREDICTED = auto()  # No view did. It is still published and looked for, until `hold_s` has passed.
+    ENDED = auto()  # It is neither published nor looked for. Its id waits for the person to return.
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """What an estimator made of one person in one frame."""
+
+    pose: Pose
+    points: Float[Array, "points 3"]
+    problem: Quadratic  # The cost of a step away from `pose`, with `shape` as its prior.
+    shape: ShapePrior
+    evidence: Evidence
+    reprojection_px: dict[str, float]  # For each camera that saw the person, in the evidence's order.
+    confidence: float
+    agreement: float = 1  # The share of the views' keypoints that lie on the body.
+    flipped: bool = False  # Every view would have the body face the other way.
+    colours: Colours | None = None
+    placements: dict[str, Array] = field(default_factory=dict)  # Without a calibration: each T_camera_world.
+
+    @property
+    def cameras(self) -> tuple[str, ...]:
+        return tuple(self.reprojection_px)
+
+    def with_shape(self, shape: ShapePrior) -> "Estimate":
+        """The estimate that another prior on the shape would have given."""
+        betas = self.pose.betas
+        problem = self.problem.with_cost(SHAPE, shape.cost(betas) + self.shape.cost(betas) * -1)
+        step = problem.minimum()
+        moved = {"pose": self.pose.plus(step), "points": self.points + step[SHIFT], "problem": problem.after(step)}
+        return replace(self, shape=shape, **moved)  # type: ignore[arg-type]
+
+
+@dataclass(eq=False)
+class Track:
+    key: int  # Front ends file what they keep of a person under this. It is never used twice.
+    estimate: Estimate  # The latest.
+    born: float
+    seen: float  # The stamp of the last frame in which some view agreed with the body.
+    state: State = State.TENTATIVE
+    id: str = ""
+    confirmations: int = 0  # How often a tentative track was observed again.
+    located: bool = True  # False once a cut has made its position meaningless.
+    velocity: Float[Array, " 79"] = field(default_factory=lambda: np.zeros(STEP))
+    facing_s: float = 0  # For how long the views have borne out which way the body faces, less how long not.
+    shape: ShapePrior = ANYBODY
+    shape_evidence: ShapeEstimate = field(default_factory=lambda: ShapeEstimate(SHAPE_MEMORY))
+    colours: Colours | None = None
+    placements: dict[str, Array] = field(default_factory=dict)  # Without a calibration: each T_camera_world.
+
+    @property
+    def published(self) -> bool:
+        return self.state in (State.FITTED, State.PREDICTED)
+
+
+def extrapolated(tracks: Sequence[Track], stamp: float) -> Pose:
+    """Where the motion model expects each of these people."""
+    unseen = np.array([[max(elapsed_s(track.seen, stamp), 0)] for track in tracks])
+    steps = np.array([track.velocity for track in tracks]) * PERSISTENCE_S * -np.expm1(-unseen / PERSISTENCE_S)
+    betas = [(t.estimate.pose.betas if t.state is State.TENTATIVE else t.shape.mean) for t in tracks]
+    return replace(Pose.stack([track.estimate.pose for track in tracks]).plus(steps), betas=np.array(betas))
+
+
+def absorb(tracks: Sequence[Track], estimates: Sequence[Estimate], stamp: float, config: TrackingConfig) -> None:
+    """Makes each track `FITTED`, and updates its velocity, shape and colours from its new estimate."""
+    poses = Pose.stack([estimate.pose for estimate in estimates])
+    steps = poses.minus(Pose.stack([track.estimate.pose for track in tracks]))
+    priors = ShapePrior.stack([estimate.shape for estimate in estimates]).cost(poses.betas)
+    shapes = Quadratic.stack([estimate.problem for estimate in estimates]).marginal(SHAPE) + priors * -1
+    for row, (track, estimate) in enumerate(zip(tracks, estimates, strict=True)):
+        elapsed = elapsed_s(track.seen, stamp)
+        if elapsed > 0:
+            gain = -np.expm1(-elapsed / config.velocity_memory_s)
+            track.velocity = track.velocity + gain * (steps[row] / elapsed - track.velocity)
+            facing_s = track.facing_s + (-elapsed if estimate.flipped else elapsed)
+            track.facing_s = min(max(facing_s, 0), config.facing_memory_s)
+        track.shape_evidence.add(shapes[row], estimate.pose.betas, estimate.evidence)
+        track.shape = track.shape_evidence.prior()
+        if estimate.colours:
+            track.colours = track.colours.with_later(estimate.colours) if track.colours else estimate.colours
+        track.placements = track.placements | estimate.placements
+        track.estimate = estimate
+        track.seen = stamp
+        track.state = State.FITTED

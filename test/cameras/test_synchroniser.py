@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+from hmr_ros.cameras.clocks import Clocks
+from hmr_ros.cameras.synchroniser import Synchroniser, in_step
+
+
+def live(cameras):
+    return Synchroniser(cameras, 0.1, Clocks())
+
+
+def feed(name, rate=30, start=0, end=3, phase=0.0, clock=0.0, delay=0.01):
+    """Arrival, camera, stamp and true time of each image."""
+    return [(t + delay, name, 100 + t + clock, t) for t in np.arange(start, end, 1 / rate) + phase]
+
+
+def play(synchroniser, images, busy=0.0):
+    """Each frame's time of release, and its cameras' true times."""
+    images, frames, free = sorted(images), [], 0
+    for now in np.arange(0, images[-1][0] + 0.3, 0.002):
+        while images and images[0][0] <= now:
+            arrival, name, stamp, truth = images.pop(0)
+            synchroniser.add(name, stamp, 100 + arrival, truth)
+        if now >= free and (frame := synchroniser.take(100 + now)):
+            frames.append((now, {name: own.item for name, own in frame.items()}))
+            free = now + busy
+    return frames
+
+
+def between(frames, start, end):
+    found = [(now, frame) for now, frame in frames if start < now < end]
+    assert found
+    return found
+
+
+def test_cameras_at_mixed_rates_and_with_no_trigger_all_count():
+    frames = play(live("abc"), feed("a") + feed("b", phase=0.012) + feed("c", rate=10, phase=0.02))
+    settled = between(frames, 1.005, 2.005)
+    assert [len(settled), *(sum(name in frame for _, frame in settled) for name in "abc")] == [30, 30, 30, 10]
+    assert all(now - max(frame.values()) < 0.02 for now, frame in between(frames, 0.5, 3))
+
+
+def test_a_silent_camera_is_not_waited_for_and_is_taken_back():
+    frames = play(live("ab"), feed("a", end=4) + feed("b", end=1) + feed("b", start=3, end=4))
+    assert all(list(frame) == ["a"] and now - frame["a"] < 0.02 for now, frame in between(frames, 1.8, 2.9))
+    assert all(len(frame) == 2 for _, frame in between(frames, 3.2, 4))
+
+
+@pytest.mark.parametrize("clock", [-0.7, 0.4])
+@pytest.mark.parametrize("others", ["b", "bc"])
+def test_a_clock_that_is_off_is_corrected(clock, others):
+    synchroniser = live("a" + others)
+    frames = play(synchroniser, feed("a", clock=clock) + [image for name in others for image in feed(name)])
+    assert synchroniser.clocks.offsets == pytest.approx({"a": -clock} | dict.fromkeys(others, 0), abs=0.005)
+    assert all(frame["a"] == frame["b"] for _, frame in between(frames, 0.7, 3))
+
+
+def test_slow_cameras_with_no_trigger_are_not_taken_for_wrong_clocks():
+    synchroniser = live("ab")
+    play(synchroniser, feed("a", rate=2, end=6) + feed("b", rate=2, end=6, phase=0.23))
+    assert not any(synchroniser.clocks.offsets.values())
+
+
+def test_a_camera_that_falls_behind_is_left_out_until_it_catches_up():
+    synchroniser = live("ab")
+    late = feed("b", end=2) + feed("b", start=2, end=4, delay=0.5) + feed("b", start=4.6, end=6)
+    frames = play(synchroniser, feed("a", end=6) + late)
+    assert all(list(frame) == ["a"] for _, frame in between(frames, 2.3, 4.5))
+    assert all(frame["a"] == pytest.approx(frame["b"]) for _, frame in between(frames, 4.8, 6))
+
+
+def test_a_slow_consumer_gets_the_newest_frame():
+    frames = play(live("ab"), feed("a", end=10) + feed("b", end=10), busy=0.5)
+    assert all(len(frame) == 2 and now - frame["a"] < 0.05 for now, frame in between(frames, 0, 10))
+
+
+def test_time_that_jumps_back_is_followed():
+    looped = [image for name in "ab" for image in feed(name, end=2) + feed(name, start=2, end=4, clock=-2)]
+    frames = play(live("ab"), looped)
+    assert len(frames) == 120
+    assert all(frame["a"] == frame["b"] for _, frame in frames)
+
+
+def test_a_recording_of_unequal_rates_and_lengths_loses_nothing():
+    periods = {"a": 1 / 30, "b": 1 / 15}
+    streams = {name: iter([(n * period, f"{name}{n}") for n in range(3)]) for name, period in periods.items()}
+    assert list(in_step(streams, periods)) == [["a0", "b0"], ["a1"], ["a2", "b1"], ["b2"]]
+
+
+def test_a_cameras_period_is_not_lengthened_by_images_that_are_lost():
+    synchroniser = live("a")
+    play(synchroniser, [image for number, image in enumerate(feed("a")) if number % 5 in (0, 1, 3)])
+    assert synchroniser.feeds["a"].sensor_period == pytest.approx(1 / 30)
