@@ -23,11 +23,10 @@ from hmr_ros.vision.observations import NO_FLOW, CropObservation
 
 FOLLOWED_VIEWS = 4  # At least so many views are fused, even where fewer may be encoded in a frame.
 FULL_RATE_S = 1 / 30  # A faster camera gets as many encodings in each frame as one with this period.
-SLOWEST_FOLLOWED_S = 0.11  # Optical flow cannot bridge a longer period, so such a camera is always encoded.
-SLOWEST_REFINED_S = 0.075  # With a longer period, a person needs all of PaFF.
+SLOWEST_FOLLOWED_S = 0.075  # Neither flow nor a prediction can bridge a longer period, so nothing is skipped then.
 STILL_PX = 1.0  # A person is unchanged while no confident keypoint has moved this far in any crop.
 REFRESH_S = 0.45  # An unchanged person still has a view encoded this often.
-RESTART_S, GOOD_AGREEMENT = 0.25, 0.96  # All of PaFF runs this often while the views agree less: a limb may be lost.
+GOOD_AGREEMENT = 0.96  # While the views agree less than this a limb may be lost, and all of PaFF runs twice as often.
 
 
 @dataclass(eq=False)
@@ -41,7 +40,7 @@ class _Person:
 
 def may_refine(prediction: Prediction, views: Sequence[BaseView], count: int) -> bool:
     """Whether the prediction is as near as PaFF's first rounds would bring it, with `count` views to correct it."""
-    return prediction.state is State.FITTED and count >= 3 and period_of(views) < SLOWEST_REFINED_S
+    return prediction.state is State.FITTED and count >= 3 and period_of(views) < SLOWEST_FOLLOWED_S
 
 
 class FastSchedule:
@@ -102,13 +101,12 @@ class FastSchedule:
     def _due(
         self, person: _Person, prediction: Prediction, views: dict[str, View], held: list[str], still: bool
     ) -> list[str]:
-        """The views to encode: those that cannot be followed, then as many as the period earns, worn ones first."""
+        """The views to encode: those that cannot be followed, then as many as the period earns, lost ones first."""
         if not views or (still and person.clock - max(person.encoded_at.values()) < REFRESH_S):
             return []
 
         def urgency(name: str) -> tuple[bool, float]:
-            worn = name not in person.crops or person.crops[name].worn
-            return worn, -person.encoded_at.get(name, -np.inf)
+            return name not in person.crops or person.crops[name].lost, -person.encoded_at.get(name, -np.inf)
 
         always = [name for name, view in views.items() if not _can_follow(view, prediction)]
         earned = person.credit + self._encodings_per_s * max(period_of(list(views.values())), FULL_RATE_S)
@@ -140,7 +138,7 @@ class FastSchedule:
         for crop in crops:
             crop.estimated = crop.observation
         count = sum(crop.observation.camera.name in prediction.seen_by for crop in crops)
-        slipped = prediction.agreement < GOOD_AGREEMENT and person.clock - person.restarted_at >= RESTART_S
+        slipped = prediction.agreement < GOOD_AGREEMENT and person.clock - person.restarted_at >= REFRESH_S / 2
         if self._calibrated and may_refine(prediction, views, count) and not slipped:
             return Effort.REFINE
         person.restarted_at = person.clock

@@ -13,7 +13,6 @@ from hmr_ros.vision.crops import Crops
 from hmr_ros.vision.encoder import PEAK, PEAK_SCORE, sigmoid
 from hmr_ros.vision.observations import CropObservation, keypoint_rays
 
-WORN_PX = 20  # A crop is worn once its landmarks have moved this far since they were encoded.
 MOST_LOST = 0.55  # A crop that has lost this share of its landmarks is not used until it is encoded again.
 
 
@@ -24,7 +23,6 @@ class FollowedCrop:
     observation: CropObservation
     trail: flow.Trail
     estimated: CropObservation  # As it was when it was encoded, or when the person was last estimated.
-    worn: bool = False
     lost: bool = False
 
     @property
@@ -56,7 +54,6 @@ def follow(crops: Sequence[FollowedCrop], views: Sequence[View]) -> None:
     weights = sigmoid(landmarks[..., PEAK_SCORE]) + 1e-9
     weights /= weights.sum(-1, keepdims=True)
     lost = (weights * [1 - own.trust for own in flows]).sum(-1)
-    moved = (weights * np.linalg.norm(shifts, axis=-1)).sum(-1)
     for row, (crop, view) in enumerate(zip(crops, views, strict=True)):
         crop.observation = replace(
             before[row],
@@ -69,7 +66,6 @@ def follow(crops: Sequence[FollowedCrop], views: Sequence[View]) -> None:
         )
         crop.trail = steps[row][0]
         crop.lost = lost[row] > MOST_LOST
-        crop.worn = crop.lost or lost[row] + moved[row] / WORN_PX > 1
 
 
 def _carried(observation: CropObservation, camera: Camera) -> Crops:

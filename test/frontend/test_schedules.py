@@ -41,7 +41,7 @@ def test_three_people_take_as_many_calls_as_one(monkeypatch):
     assert (len(bodies), counts) == (3, PAPER | {"crops": 9})
 
 
-@pytest.mark.parametrize(("views", "crops"), [(4, 9), (2, 6)])
+@pytest.mark.parametrize(("views", "crops"), [(4, 9), (2, 7)])
 def test_the_fast_schedule_encodes_views_in_turn_and_follows_the_others(monkeypatch, views, crops):
     results = work(monkeypatch, walk(range(10)), views=views)
     assert sum(counts["crops"] for _, counts in results) == crops
