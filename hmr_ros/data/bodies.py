@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from hmr_ros.data.measurements import Measurements
-from hmr_ros.geometry import Array, Float
+from hmr_ros.geometry import Array, Bool, Float
 
 PARAMETERS = ("global_orient", "body_pose", "betas", "transl")  # SMPL's.
 
@@ -30,12 +32,14 @@ class Body:
     keypoints: Float[Array, "17 3"]  # COCO's.
     covariance: Float[Array, "24 3 3"]  # Of each joint.
     velocities: Float[Array, "24 3"]  # Of each joint. Zero in a track's first frame.
-    confidence: float = 0  # From 0 to 1.
+    confidence: float = 0  # The probability that this is a real person.
     cameras: tuple[str, ...] = ()  # Those that saw the person in this frame.
     evidence: Evidence | None = None
     placements: dict[str, Array] = field(default_factory=dict)  # Without calibration: each T_camera_world.
     measured: float = 0  # The stamp of the last image from which the pose was measured.
     predicted: bool = False  # No camera saw the person in this frame.
+    coarse: bool = False  # A person is there, but the pose is a placeholder.
+    seen: Bool[Array, " 24"] = field(default_factory=lambda: np.zeros(24, bool))  # Some camera sees this joint.
 
     def at_rest(self) -> "Body":
         return replace(self, velocities=0 * self.velocities)
@@ -58,6 +62,7 @@ class Frame:
     calibrated: bool = True  # If not, the world is the first camera's frame.
     crowded: bool = False  # There are more people than the limit, and some are left out.
     weights: str = ""  # The digest of PaFF's weights.
+    rig_fault: str = ""  # What is wrong with the calibration as a whole, if anything.
 
     @property
     def blind(self) -> bool:
