@@ -13,7 +13,7 @@ import numpy as np
 from hmr_ros.body.files import load_body
 from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.data.assets import REDUCTION
-from hmr_ros.inference import blazepose_graphs
+from hmr_ros.inference import mediapipe_graphs
 from hmr_ros.inference.downloads import read_members
 from hmr_ros.inference.sessions import ImageSession
 from hmr_ros.training.recipe import BACKGROUNDS
@@ -31,7 +31,7 @@ NEAR_PX = 8  # Features are taken this far from the body's points, where PaFF wi
 def main() -> None:
     unreduced = {level: np.eye(count, count + 1) for level, (count, _) in CHANNELS.items()}
     flatbuffer = read_members(MEDIAPIPE, MEMBERS)[0]
-    encoder = ImageSession(blazepose_graphs.encoder(flatbuffer, (WIDTH, HEIGHT), unreduced, BLAZEPOSE, rounded=False))
+    encoder = ImageSession(mediapipe_graphs.encoder(flatbuffer, (WIDTH, HEIGHT), unreduced, BLAZEPOSE, rounded=False))
     studio = Studio(Sources(Path(sys.argv[1]), Path(sys.argv[2]), BACKGROUNDS).props(0))
     model, rng = load_body(), np.random.default_rng(0)
     features: dict[str, list[np.ndarray]] = {level: [] for level in CHANNELS}

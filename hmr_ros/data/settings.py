@@ -46,7 +46,9 @@ class Settings(Checked):
         switch=True,
     )
     hold_s: float = setting(
-        0.4, "Seconds for which a person whom no camera sees is still reported, as predicted.", span=(0.0, 3600.0)
+        5.0,
+        "Seconds for which a person who is lost inside the watched space is still reported, as predicted.",
+        span=(0.0, 3600.0),
     )
     id_memory_s: float = setting(120.0, "Seconds for which an id waits for its person to return.", span=(0.0, 86400.0))
     temporal: str = setting(

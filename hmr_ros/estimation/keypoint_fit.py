@@ -18,7 +18,7 @@ from hmr_ros.estimation.interface import Observed
 from hmr_ros.geometry import transforms
 from hmr_ros.geometry.rays import distance_to_rays
 from hmr_ros.geometry.rotations import nearest_rotation, transposed, unit
-from hmr_ros.tracking.association import SAME_M, Rays
+from hmr_ros.tracking.association import KEYPOINTS, SAME_M, Rays
 from hmr_ros.tracking.track import Estimate
 from hmr_ros.vision.observations import Observation
 
@@ -99,6 +99,17 @@ class KeypointEstimator:
                 for view, tangent, score in zip(person.observations, tangents[own], scores[own], strict=True)
             }
             evidence = Evidence(measurements, stamps, np.zeros(0, np.float32))
-            estimate = Estimate(poses[row], points[row], problems[row], shapes[row], evidence, errors, shares[row])
+            estimate = Estimate(
+                poses[row],
+                points[row],
+                problems[row],
+                shapes[row],
+                evidence,
+                errors,
+                shares[row],
+                stamps.max(),
+                origin=centres[row, 0, 0] if len(stamps) == 1 else None,
+                visible=scores[row, :, :KEYPOINTS].max(0) > 0,
+            )
             estimates.append(estimate if shares[row] >= LEAST_SHARE else None)
         return estimates

@@ -9,6 +9,7 @@ import numpy as np
 from hmr_ros.body.landmarks import HIPS
 from hmr_ros.body.pose import STEP, Pose
 from hmr_ros.body.prior import ShapePrior
+from hmr_ros.body.sides import unswapped
 from hmr_ros.data.bodies import Evidence
 from hmr_ros.data.measurements import Measurements
 from hmr_ros.estimation.agreement import LEAST_SUPPORT, Agreement
@@ -90,11 +91,15 @@ class PaffEstimator:
         fits = {row: f for row, f in fits.items() if f.legs_seen and not f.poor and f.agreement.swapped.mean() <= 0.5}
 
         warm = self._run(people, {row: pose for row, pose in poses.items() if row not in fits}, stamp)
-        doubtful = [row for row, fit in warm.items() if _needs_cold_start(fit, people[row])]
+        doubtful = [
+            row for row, fit in warm.items() if _distrusted(fit, people[row]) or (fit.poor and not fit.estimate.flipped)
+        ]
         fits |= warm
         for rows in (doubtful, [row for row in people if row not in poses]):
             for row, cold in self._run(people, dict.fromkeys(rows), stamp).items():
-                if row not in fits or cold.support > COLD_MARGIN * fits[row].support:
+                # A fit that is only poor has the benefit of the doubt. One that the views distrust has not.
+                margin = 1 / COLD_MARGIN if row in fits and _distrusted(fits[row], people[row]) else COLD_MARGIN
+                if row not in fits or cold.support > margin * fits[row].support:
                     fits[row] = cold
         return fits
 
@@ -134,8 +139,11 @@ def _usable(person: Person) -> list[CropObservation]:
     return [own for own in kept if (own.camera.name in prediction.seen_by if own.followed else own in fresh)]
 
 
-def _needs_cold_start(fit: _Fit, person: Person) -> bool:
-    return bool(person.prediction and person.prediction.may_turn) if fit.estimate.flipped else fit.poor
+def _distrusted(fit: _Fit, person: Person) -> bool:
+    """Whether a warm fit may have kept the wrong distance or facing: the views say so, or are more than it had."""
+    prediction = person.prediction
+    assert prediction
+    return (fit.estimate.flipped and prediction.may_turn) or len(prediction.seen_by) == 1 < len(person.observations)
 
 
 def _fits(people: Sequence[Person], batch: CropBatch, fused: Fused, flipped: Sequence[bool]) -> list[_Fit]:
@@ -148,6 +156,7 @@ def _fits(people: Sequence[Person], batch: CropBatch, fused: Fused, flipped: Seq
     hessians = (update.problem if calibrated else update.problem.marginal(slice(STEP))).hessian
     moved = np.linalg.norm(points - update.body.points, axis=-1).max(-1)
     legs_seen = unseen_legs(batch.visible).sum(-1) == 0
+    visible = unswapped(batch.visible[..., None], agreements.swapped)[..., 0].sum(1) > 0
     fits = []
     for row, person in enumerate(people):
         observations = person.observations
@@ -168,8 +177,11 @@ def _fits(people: Sequence[Person], batch: CropBatch, fused: Fused, flipped: Seq
                 for observation, error in zip(observations, agreement.error, strict=True)
             },
             confidence=float(confidences[row]),
+            measured=max(observation.stamp for observation in observations),
+            origin=None if calibrated and len(observations) > 1 else observations[0].camera.centre,
+            visible=visible[row],
             agreement=float(agreement.share.mean()),
-            flipped=flipped[row],
+            flipped=flipped[row] or bool(agreement.swapped.all()),
             colours=reduce(Colours.with_later, colours) if colours else None,
             placements={
                 view.camera.name: view.camera.T_camera_world @ invert(view.crop.T_crop_world[0]) @ T

@@ -109,6 +109,8 @@ class FastSchedule:
             return name not in person.crops or person.crops[name].lost, -person.encoded_at.get(name, -np.inf)
 
         always = [name for name, view in views.items() if not _can_follow(view, prediction)]
+        if prediction.origin is not None:  # A second view is worth too much to wait for its first turn.
+            always += [name for name in views if name not in always and name not in person.encoded_at]
         earned = person.credit + self._encodings_per_s * max(period_of(list(views.values())), FULL_RATE_S)
         person.credit = earned % 1
         ranked = sorted((name for name in views if name not in always), key=urgency, reverse=True)

@@ -10,6 +10,7 @@ from hmr_ros.frontend.fast_schedule import FastSchedule
 from hmr_ros.frontend.schedules import Schedule, ThoroughSchedule
 from hmr_ros.frontend.search import PersonSearch
 from hmr_ros.tracking.prediction import Prediction
+from hmr_ros.vision.boxes import Detection
 from hmr_ros.vision.detector import Detector
 from hmr_ros.vision.observations import CropObservation
 from hmr_ros.vision.pretrained import pretrained_sessions
@@ -19,7 +20,7 @@ ENCODINGS_PER_S = 15  # Of one person, times the square root of `views`. By defa
 
 class ImageFrontEnd:
     def __init__(self, settings: Settings, encodings_per_s: float | None = None) -> None:
-        encoder_session, detector_session = pretrained_sessions(settings.device)
+        encoder_session = pretrained_sessions(settings.device)[0]
         self.device = encoder_session.device
         self.thorough = self.device != "cpu" if settings.thorough is None else settings.thorough
         encoder = CropEncoder(encoder_session)
@@ -28,7 +29,7 @@ class ImageFrontEnd:
         self._schedule: Schedule = (
             ThoroughSchedule(encoder) if self.thorough else FastSchedule(encoder, settings.views, rate, calibrated)
         )
-        self._search = PersonSearch(Detector(detector_session), encoder, guessing=not calibrated)
+        self._search = PersonSearch(Detector(settings.device), encoder, settings.stills)
 
     def reset(self) -> None:
         self._schedule.reset()
@@ -38,4 +39,7 @@ class ImageFrontEnd:
         return self._schedule.observe(views, predictions)
 
     def search(self, views: Sequence[View], known: Sequence[Prediction]) -> list[CropObservation]:
-        return self._search(views, known)
+        return self._search.search(views, known)
+
+    def detect(self, views: Sequence[View], known: Sequence[Prediction]) -> list[Detection]:
+        return self._search.detect(views, known)

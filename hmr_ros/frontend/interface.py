@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 from hmr_ros.data.views import BaseView
 from hmr_ros.estimation.interface import Kind, Observed
 from hmr_ros.tracking.prediction import Prediction
+from hmr_ros.vision.boxes import Detection
 
 Input = TypeVar("Input", bound=BaseView, contravariant=True)
 
@@ -21,3 +22,6 @@ class FrontEnd(Protocol[Input, Kind]):
 
     def search(self, views: Sequence[Input], known: Sequence[Prediction]) -> list[Kind]:
         """Looks for people other than the `known` ones. It is called once in each frame."""
+
+    def detect(self, views: Sequence[Input], known: Sequence[Prediction]) -> list[Detection]:
+        """The boxes of people whom no mesh may fit. It is called last in each frame, with the new tracks known."""

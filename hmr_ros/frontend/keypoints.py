@@ -11,6 +11,7 @@ from hmr_ros.estimation.interface import Observed
 from hmr_ros.tracking.association import Rays, assign, unexplained
 from hmr_ros.tracking.prediction import Prediction
 from hmr_ros.tracking.track import State
+from hmr_ros.vision.boxes import Detection
 from hmr_ros.vision.observations import Observation
 
 LEAST_SCORE = 0.1  # Of a keypoint.
@@ -46,4 +47,7 @@ class KeypointFrontEnd:
 
     def search(self, views: Sequence[KeypointView], known: Sequence[Prediction]) -> list[Observation]:
         everyone = [observation for view in views for observation in _observations(view)]
-        return unexplained(everyone, [prediction.points for prediction in known])
+        return unexplained(everyone, [own.points for own in known if own.state is not State.PREDICTED])
+
+    def detect(self, views: Sequence[KeypointView], known: Sequence[Prediction]) -> list[Detection]:
+        return []

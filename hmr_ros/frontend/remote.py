@@ -20,6 +20,7 @@ from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.tracking.association import KEYPOINTS, unexplained
 from hmr_ros.tracking.prediction import Prediction, Scene
 from hmr_ros.tracking.track import State, Track, extrapolated
+from hmr_ros.vision.boxes import Detection
 from hmr_ros.vision.observations import CropObservation
 
 ENCODINGS_PER_S = 10  # Of a person. An edge has time to spare, so its link sets this.
@@ -52,6 +53,7 @@ class EdgeView:
     fault: str = ""
     observations: Mapping[int, CropObservation] = field(default_factory=dict)  # Of the wanted people, by key.
     found: Sequence[CropObservation] = ()  # What its search found.
+    detections: Sequence[Detection] = ()
     period: float = 0
 
 
@@ -126,4 +128,10 @@ class RemoteFrontEnd:
         return results
 
     def search(self, views: Sequence[EdgeView], known: Sequence[Prediction]) -> list[CropObservation]:
-        return unexplained([own for view in views for own in view.found], [own.points for own in known])
+        return unexplained(
+            [own for view in views for own in view.found],
+            [own.points for own in known if own.state in (State.FITTED, State.TENTATIVE)],
+        )
+
+    def detect(self, views: Sequence[EdgeView], known: Sequence[Prediction]) -> list[Detection]:
+        return [detection for view in views for detection in view.detections]

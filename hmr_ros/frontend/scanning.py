@@ -1,103 +1,98 @@
-"""Chooses the few tiles that the detector looks at in a frame: first those where something new moves."""
+"""Chooses the tiles of one camera that the proposer scans."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from itertools import cycle
 
+import cv2
 import numpy as np
 
-from hmr_ros.body.landmarks import HIPS, SHOULDERS
-from hmr_ros.data.views import CHANGE, View, period_of
-from hmr_ros.geometry import Array
-from hmr_ros.vision.detector import Tile, tiles
+from hmr_ros.data.views import CHANGE, View
+from hmr_ros.tracking.prediction import Prediction
+from hmr_ros.vision import boxes
+from hmr_ros.vision.boxes import Box
+from hmr_ros.vision.detector import Tile
+from hmr_ros.vision.pretrained import PROPOSER_PX
 
-TILES_PER_S = 30  # While something moves that no track explains,
-IDLE_TILES_PER_S = 1  # and while nothing does.
-MOST_TILES = 6  # In a frame. While nobody is tracked, any movement gets this many.
-STIRRED = 0.004  # The share of an image that must change from one look to the next.
-MOVED = 0.01  # The share of a tile whose change doubles its urgency.
-SHORTEST_S = 0.09  # Between two looks for movement.
-MEMORY_S = 0.41
-MARGIN = 0.12  # Round a tracked body, as a share of its height.
-
-
-def _tiles(view: View, bodies: Sequence[Array]) -> list[Tile]:
-    """Upright; whole in each quarter turn; and turned as the people in view are, for a camera on its side."""
-    turns = {0}
-    for points in bodies:
-        shoulders, hips = view.camera.project(np.array([points[SHOULDERS].mean(0), points[HIPS].mean(0)]))
-        if view.camera.lens.holds(shoulders) and np.isfinite(hips).all():
-            x, y = shoulders - hips
-            turns.add(round(np.arctan2(x, -y) / (np.pi / 2)) % 4)
-    return [tile for turn in range(4) for tile in tiles(view.image.size, turn)[: None if turn in turns else 1]]
+FINE_TILE = 0.6  # Of the image's shorter side. The proposer finds a person who fills a sixth of a tile.
+CONTEXT = 2.5  # A tile is this many times as large as what it is meant to show.
+MARGIN = 0.08  # Of a followed person's height. Changes this near to them are their own.
+LEAST_CELLS = 7  # Of the thumbnail. A smaller change is no person.
+REST_S = (0.06, 1.0)  # Cells that were scanned rest for a time, which doubles while they keep changing to no purpose.
+DEPTHS = (1, 0.8, 1.25, 0.6)  # Where a person whom one camera sees may be, as factors on their estimated distance.
 
 
-@dataclass
-class _Watch:
-    thumbnail: Array
-    moved_at: Array  # When each cell last changed with no track on it.
-    boxes: list[Array] = field(default_factory=list)  # Round the tracked people, in the thumbnail.
-    scanned_at: dict[Tile, float] = field(default_factory=dict)
+def sweep(size: tuple[int, int]) -> list[Tile]:
+    """The whole image, and finer tiles that cover it."""
+    tiles = [Tile(size[0] / 2, size[1] / 2, max(size))]
+    side = max(FINE_TILE * min(size), PROPOSER_PX)
+    if side < 0.75 * max(size):
+        counts = np.ceil((np.array(size) - side) / (0.8 * side)).astype(int).clip(0) + 1
+        xs, ys = (np.linspace(side / 2, length - side / 2, count) for length, count in zip(size, counts, strict=True))
+        tiles += [Tile(x, y, side).within(size) for x in xs for y in ys]
+    return tiles
+
+
+def tile_round(box: Box, size: tuple[int, int], least: float = 0) -> Tile:
+    x, y = boxes.centre(box)
+    return Tile(x, y, max(CONTEXT * boxes.sides(box).max(), least)).within(size)
+
+
+def tiles_for(view: View, prediction: Prediction) -> Iterator[Tile]:
+    """Where this camera should find someone whom it does not see. If one other camera does, that is along its ray."""
+    last = None
+    for depth in DEPTHS if prediction.origin is not None else DEPTHS[:1]:
+        origin = 0 if prediction.origin is None else prediction.origin
+        box = boxes.box_of(view.camera, origin + depth * (prediction.points - origin))
+        if boxes.area(box) and (last is None or np.abs(boxes.centre(box) - (last.x, last.y)).max() > last.side / 3):
+            last = tile_round(box, view.image.size)
+            yield last
 
 
 class Scanner:
-    def __init__(self) -> None:
-        self._watches: dict[str, _Watch] = {}
-        self._clock = 0.0  # It advances by one period in each frame, so a dropped frame earns no extra work.
-        self._credit = 0.0
-        self._watched_at = -np.inf
-        self._stirred_at = -np.inf
+    """Finds what has changed in the image since it was last scanned, apart from the people whom we follow."""
 
-    def choose(self, bodies: Mapping[View, Sequence[Array]]) -> list[tuple[View, Tile]]:
-        """`bodies` has the tracked people's points for each view. A new camera is scanned whole."""
-        period = min(period_of(list(bodies)), 1)
-        self._clock += period
-        due = self._clock - self._watched_at >= SHORTEST_S or any(v.camera.name not in self._watches for v in bodies)
-        if due:
-            self._watched_at = self._clock
-            if whole := self._watch(bodies):
-                return whole
-        stirred = self._clock - self._stirred_at < MEMORY_S
-        self._credit += (TILES_PER_S if stirred else IDLE_TILES_PER_S) * period + 1e-3
-        count = min(int(self._credit), MOST_TILES)
-        self._credit %= 1
-        if not any(bodies.values()):
-            count = (MOST_TILES if stirred else 1) if due else 0
-        ranked = sorted(self._urgencies(bodies), key=lambda entry: -entry[0])[:count] if count else []
-        for _, view, tile in ranked:
-            self._watches[view.camera.name].scanned_at[tile] = self._clock
-        return [(view, tile) for _, view, tile in ranked]
+    def __init__(self, view: View) -> None:
+        self.size = view.image.size
+        self.first = view.image.thumbnail  # The room as it was when the camera began.
+        self.sweep = cycle(sweep(self.size))
+        self._scale = len(self.first) / self.size[1]
+        self._scanned = self.first.copy()
+        self._rest_s = np.zeros(self.first.shape)
+        self._rested_at = np.zeros(self.first.shape)
+        self._followed: list[tuple[slice, slice]] = []
 
-    def _watch(self, bodies: Mapping[View, Sequence[Array]]) -> list[tuple[View, Tile]]:
-        """Notes what has moved, and gives all the tiles of the cameras that are new."""
-        chosen = []
-        for view, own in bodies.items():
-            watch, now = self._watches.get(view.camera.name), view.image.thumbnail
-            boxes = [np.array(view.camera.box(points, MARGIN)) * len(now) // view.image.size[1] for points in own]
-            if watch is None or watch.thumbnail.shape != now.shape:
-                every = dict.fromkeys(_tiles(view, own), self._clock)
-                self._watches[view.camera.name] = _Watch(now, np.full(now.shape, -np.inf), boxes, every)
-                chosen += [(view, tile) for tile in every]
-                continue
-            moved = np.abs(now - watch.thumbnail) > CHANGE
-            for left, top, right, bottom in boxes + watch.boxes:
-                moved[top : bottom + 1, left : right + 1] = False
-            watch.thumbnail = now
-            watch.boxes = boxes
-            watch.moved_at[moved] = self._clock
-            if np.count_nonzero(moved) > STIRRED * moved.size:
-                self._stirred_at = self._clock
-        return chosen
+    def cells(self, box: Box) -> tuple[slice, slice]:
+        left, top, right, bottom = (box.clip(0) * self._scale).astype(int).tolist()
+        return slice(top, bottom + 1), slice(left, right + 1)
 
-    def _urgencies(self, bodies: Mapping[View, Sequence[Array]]) -> list[tuple[float, View, Tile]]:
-        urgencies = []
-        for view, own in bodies.items():
-            watch = self._watches[view.camera.name]
-            recent = watch.moved_at > self._clock - MEMORY_S
-            scale = len(recent) / view.image.size[1]
-            for tile in _tiles(view, own):
-                waited = self._clock - watch.scanned_at.setdefault(tile, self._clock - 1)
-                x, y, half = tile.x * scale, tile.y * scale, tile.side * scale / 2
-                part = recent[max(int(y - half), 0) : int(y + half), max(int(x - half), 0) : int(x + half)]
-                share = np.count_nonzero(part) / (2 * half) ** 2
-                urgencies.append((round(waited, 4) * (1 + min(share / MOVED, 10) ** 2), view, tile))
-        return urgencies
+    def changed(self, view: View, followed: Iterable[Box], clock: float) -> Tile | None:
+        """The tile for the largest patch that is due to be scanned, which then counts as scanned."""
+        now = view.image.thumbnail
+        before = self._followed
+        self._followed = [
+            self.cells(box + MARGIN * boxes.sides(box).max() * np.array([-1, -1, 1, 1])) for box in followed
+        ]
+        for cells in before + self._followed:
+            self._scanned[cells] = now[cells]
+        due = cv2.absdiff(now, self._scanned) > CHANGE
+        if np.count_nonzero(due) < LEAST_CELLS:
+            return None
+        due &= self._rested_at <= clock
+        # Sharp edges flicker in single cells, and a person's patch has holes where they match the room.
+        grown = cv2.dilate(due.view(np.uint8), np.ones((3, 3), np.uint8))
+        count, labels, stats, _ = cv2.connectedComponentsWithStats(grown)
+        sizes = np.bincount(labels[due], minlength=count)
+        if sizes.max() < LEAST_CELLS:
+            return None
+        left, top, width, height = stats[sizes.argmax(), :4]
+        cells = slice(top, top + height), slice(left, left + width)
+        self._scanned[cells] = now[cells]
+        restless = clock - self._rested_at[cells] < REST_S[1]
+        self._rest_s[cells] = np.clip(2 * self._rest_s[cells] * restless, *REST_S)
+        self._rested_at[cells] = clock + self._rest_s[cells]
+        box = np.array([left, top, left + width, top + height]) / self._scale
+        return tile_round(box, self.size, FINE_TILE * min(self.size))
+
+    def wake(self, box: Box) -> None:
+        """There is a person here, so changes are worth scanning at once."""
+        self._rest_s[self.cells(box)] = 0

@@ -1,87 +1,247 @@
-"""Searches the images for people whom no track explains."""
+"""Searches the images for people whom no mesh explains.
+
+The proposer scans what has changed, where people have been lost, along the rays of people whom one camera sees, and
+slowly everything else. Its boxes become candidates. The encoder tries each, and the verifier judges those that no
+mesh has explained. Both detectors work in the background, and are collected a fixed number of frames later.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from hmr_ros.body.landmarks import POINT, SHOULDERS
-from hmr_ros.data.views import View
-from hmr_ros.frontend.crop_encoder import CropEncoder, cut_out
-from hmr_ros.frontend.scanning import Scanner
+from hmr_ros.data.limits import MOST_PEOPLE
+from hmr_ros.data.views import View, period_of
+from hmr_ros.frontend.box_crops import observe_boxes
+from hmr_ros.frontend.candidates import STALE_S, Candidate, Candidates, Snapshot
+from hmr_ros.frontend.crop_encoder import CropEncoder
+from hmr_ros.frontend.scanning import REST_S, Scanner, sweep, tiles_for
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.transforms import invert
-from hmr_ros.tracking.association import SAME_M, unexplained
+from hmr_ros.inference.sessions import waiting_for_networks
+from hmr_ros.inference.threads import Background, parallel_map
+from hmr_ros.tracking.association import unexplained
 from hmr_ros.tracking.prediction import Prediction
-from hmr_ros.vision.crops import Crops
-from hmr_ros.vision.detector import Detection, Detector, guesses, merged
+from hmr_ros.tracking.track import State
+from hmr_ros.vision import boxes
+from hmr_ros.vision.boxes import Box, Detection
+from hmr_ros.vision.detector import Detector, Proposal, Tile, distinct
 from hmr_ros.vision.observations import CropObservation
+from hmr_ros.vision.pretrained import PROPOSER_PX, VERIFIER_PX
 
-LEAST_PRESENCE = -1  # The logit that a detection's crop needs.
-MOST_GUESSES = 3
-FACE = [POINT["nose"], POINT["left_ear"], POINT["right_ear"]]
+TILES_PER_S = 30  # At most, for the proposer,
+SWEPT_PER_S = 2  # of which so many go round the rest of the images.
+VERDICTS_PER_S, VERDICTS_AT_ONCE = 3, 5  # The verifier's budget, and how much of it can be saved up.
+VERDICT_S = 0.13  # The time that the verifier is given. Frames that come more slowly simply wait for both detectors.
+REVISIT_S = (0.3, 4.0)  # The time between searches for one person doubles from the first to the second.
 
 
-def bodies_in(camera: Camera, known: Sequence[Prediction]) -> list[Array]:
-    """The known people's points in this camera's world. Without a calibration, each has a world of their own."""
-    return [
-        own.points
-        if placed is camera
-        else transforms.apply(invert(camera.T_camera_world) @ placed.T_camera_world, own.points)
+@dataclass(eq=False)
+class _Watch:
+    """What the search keeps of one camera."""
+
+    scanner: Scanner
+    candidates: Candidates
+    seen_at: float
+    compared_at: float
+    revisits: dict[int, tuple[float, float]] = field(default_factory=dict)  # By key: when next, and the wait before.
+    wanted: list[Tile] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class _Verdict:
+    watch: _Watch
+    target: Candidate
+    tile: Tile
+    snapshot: Snapshot
+    due_at: float
+    found: Background[list[Proposal]]
+
+
+def _points_in(camera: Camera, prediction: Prediction) -> Array:
+    """The person in this camera's world. Without a calibration, each person has a world of their own."""
+    placed = prediction.cameras[camera.name]
+    if placed is camera:
+        return prediction.points
+    return transforms.apply(invert(camera.T_camera_world) @ placed.T_camera_world, prediction.points)
+
+
+def _meshes(view: View, known: Sequence[Prediction]) -> dict[Prediction, Array]:
+    """The meshes whose place in this image is known. That of a mesh which one other camera sees is not."""
+    name = view.camera.name
+    return {
+        own: _points_in(view.camera, own)
         for own in known
-        if (placed := own.cameras.get(camera.name))
-    ]
+        if own.state in (State.FITTED, State.TENTATIVE) and name in own.cameras
+        if own.origin is None or name in own.seen_by
+    }
 
 
-def _is_known(detection: Detection, camera: Camera, bodies: Sequence[Array]) -> bool:
-    for points in bodies:
-        face = points[FACE].mean(0)
-        pixels = camera.project(np.array([face, points[SHOULDERS].mean(0)]))
-        reach = SAME_M * camera.lens.matrix[0, 0] / np.linalg.norm(face - camera.centre)
-        if (np.linalg.norm(pixels - [detection.face, detection.shoulders], axis=-1) < (reach, 1.5 * reach)).all():
-            return True
-    return False
+def _snapshot(view: View, known: Sequence[Prediction]) -> Snapshot:
+    meshes = {own.key: boxes.box_of(view.camera, points) for own, points in _meshes(view, known).items()}
+    return Snapshot(view.stamp, view.image.thumbnail, {key: box for key, box in meshes.items() if boxes.area(box)})
 
 
 class PersonSearch:
-    def __init__(self, detector: Detector, encoder: CropEncoder, guessing: bool) -> None:
-        """With `guessing`, crops are also tried blind once a second while the first camera shows nobody."""
+    def __init__(self, detector: Detector, encoder: CropEncoder, stills: bool) -> None:
+        """With `stills` there is no next frame, so every candidate is verified at once."""
         self._detector = detector
         self._encoder = encoder
-        self._guessing = guessing
+        self._stills = stills
         self.reset()
 
     def reset(self) -> None:
-        self._scanner = Scanner()
-        self._guessed_at = -np.inf
+        self._watches: dict[str, _Watch] = {}
+        self._clock = 0.0  # It advances by one period in each frame, so a dropped frame earns no extra work.
+        self._tile_credit = 0.0
+        self._sweep_credit = 0.0
+        self._swept = 0
+        self._verdict_credit = float(MOST_PEOPLE if self._stills else VERDICTS_AT_ONCE)
+        self._waits = False  # Whether this frame waits for the detectors.
+        self._scan: tuple[list[tuple[_Watch, Snapshot]], Background[list[list[Proposal]]]] | None = None
+        self._verdict: _Verdict | None = None
 
-    def __call__(self, views: Sequence[View], known: Sequence[Prediction]) -> list[CropObservation]:
-        bodies = {view: bodies_in(view.camera, known) for view in views}
-        scans = self._scanner.choose(bodies)
-        found: dict[View, list[Detection]] = {view: [] for view in views}
-        for (view, _), detections in zip(scans, self._detector([(v.image, tile) for v, tile in scans]), strict=True):
-            found[view] += detections
-        new = [
-            (view, one)
-            for view in views
-            for one in merged(found[view])
-            if not _is_known(one, view.camera, bodies[view])
-        ]
-        observations = self._encode(new)
-        first = views[0]
-        if self._guessing and not known and not found[first] and first.stamp - self._guessed_at >= 1:
-            self._guessed_at = first.stamp
-            blind = self._encode([(first, guess) for guess in guesses(first.image.size)])
-            observations += sorted(blind, key=lambda own: -own.scores.sum())[:MOST_GUESSES]
+    def search(self, views: Sequence[View], known: Sequence[Prediction]) -> list[CropObservation]:
+        """Scans for boxes, and gives the crops of those in which the encoder sees a person."""
+        period = min(period_of(views), 1)
+        self._clock += period
+        if self._verdict_credit < VERDICTS_AT_ONCE:
+            self._verdict_credit += VERDICTS_PER_S * period
+        self._collect_scan()
+        tiles = [(view, tile) for view in views if self._begins(view) for tile in sweep(view.image.size)]
+        self._waits = bool(tiles) or period > VERDICT_S
+        self._start_scan(tiles or self._choose(views, known, period), known)
+        if self._waits:
+            self._collect_scan()
+        if self._stills:  # There will be no second try, so the encoder gets the verifier's better boxes.
+            self.detect(views, known)
+        return self._try_meshes(views, known)
+
+    def detect(self, views: Sequence[View], known: Sequence[Prediction]) -> list[Detection]:
+        """Verifies the boxes that are left once tracking has made what it can of the crops."""
+        if self._verdict and self._clock >= self._verdict.due_at:
+            self._collect_verdict()
+        watched = []
+        for view in views:
+            watch = self._watches[view.camera.name]
+            doubtful = [own for own in known if own.origin is not None and not (own.verified and own.published)]
+            unverified = [own.key for own in doubtful if own.seen_by[0] == view.camera.name]
+            if watch.candidates.all or unverified:
+                now = _snapshot(view, known)
+                watch.candidates.refresh(view, now, [key for key in unverified if key in now.meshes], self._clock)
+                watched.append((view, watch, now))
+        while self._verdict is None and self._verdict_credit >= 1 and self._start_verdict(watched):
+            if self._waits:
+                self._collect_verdict()
+        return [own for view, watch, now in watched for own in watch.candidates.detections(view, now, self._clock)]
+
+    def _begins(self, view: View) -> bool:
+        """Whether the camera is new, or has come back after a fault."""
+        watch = self._watches.get(view.camera.name)
+        if watch and watch.scanner.size == view.image.size and self._clock - watch.seen_at < STALE_S + view.period:
+            watch.seen_at = self._clock
+            return False
+        scanner = Scanner(view)
+        self._watches[view.camera.name] = _Watch(scanner, Candidates(scanner), self._clock, self._clock)
+        return True
+
+    def _choose(self, views: Sequence[View], known: Sequence[Prediction], period: float) -> list[tuple[View, Tile]]:
+        """As many tiles as the period earns: for changes first, then for people who are wanted, then the sweep."""
+        count, self._tile_credit = divmod(self._tile_credit + min(TILES_PER_S * period, 8) + 1e-3, 1)
+        self._sweep_credit = min(self._sweep_credit + SWEPT_PER_S * period, 1)
+        chosen: list[tuple[View, Tile]] = []
+        for view in sorted(views, key=lambda view: self._watches[view.camera.name].compared_at):
+            watch = self._watches[view.camera.name]
+            self._revisit(view, watch, known)
+            if len(chosen) < count and self._clock - watch.compared_at >= REST_S[0]:
+                watch.compared_at = self._clock
+                if tile := watch.scanner.changed(view, _snapshot(view, known).meshes.values(), self._clock):
+                    chosen.append((view, tile))
+        for view in views:
+            wanted = self._watches[view.camera.name].wanted
+            while wanted and len(chosen) < count:
+                chosen.append((view, wanted.pop(0)))
+        if self._sweep_credit >= 1 and len(chosen) < count:
+            self._sweep_credit = 0
+            self._swept += 1
+            view = views[self._swept % len(views)]
+            chosen.append((view, next(self._watches[view.camera.name].scanner.sweep)))
+        return chosen
+
+    def _revisit(self, view: View, watch: _Watch, known: Sequence[Prediction]) -> None:
+        """Asks for the tiles in which this camera may find someone who is lost, or whom only one other camera sees."""
+        name, revisits = view.camera.name, {}
+        for own in known:
+            lost_here = own.state is State.PREDICTED and name == own.seen_by[0]
+            elsewhere = own.state is State.PREDICTED or (own.origin is not None and name not in own.seen_by)
+            if not lost_here and not (elsewhere and own.cameras.get(name) is view.camera):
+                continue
+            due_at, wait = watch.revisits.get(own.key, (0, REVISIT_S[0] / 2))
+            if self._clock >= due_at and not watch.wanted:
+                watch.wanted = list(tiles_for(view, own))
+                if lost_here and boxes.area(box := boxes.box_of(view.camera, own.points)):
+                    # The verifier finds people whom the proposer misses.
+                    watch.candidates.propose(Proposal(box, 1, cut_off=True), _snapshot(view, known), self._clock)
+                wait = min(2 * wait, REVISIT_S[1])
+                due_at = self._clock + wait
+            revisits[own.key] = due_at, wait
+        watch.revisits = revisits
+
+    def _start_scan(self, tiles: Sequence[tuple[View, Tile]], known: Sequence[Prediction]) -> None:
+        if not tiles:
+            return
+        views, own = zip(*tiles, strict=True)
+        pixels = np.array(parallel_map(lambda view, tile: tile.cut(view.image, PROPOSER_PX), views, own))
+        sources = {view: (self._watches[view.camera.name], _snapshot(view, known)) for view in set(views)}
+        sizes = [view.image.size for view in views]
+        scanning = Background(self._detector.propose, pixels, own, sizes, start=not self._waits)
+        self._scan = [sources[view] for view in views], scanning
+
+    def _collect_scan(self) -> None:
+        if self._scan is None:
+            return
+        sources, scanning = self._scan
+        self._scan = None
+        with waiting_for_networks():
+            results = scanning.result()
+        for watch, snapshot in dict(sources).items():
+            found = [own for (other, _), tile in zip(sources, results, strict=True) if other is watch for own in tile]
+            for proposal in distinct(found)[:MOST_PEOPLE]:
+                watch.candidates.propose(proposal, snapshot, self._clock)
+
+    def _try_meshes(self, views: Sequence[View], known: Sequence[Prediction]) -> list[CropObservation]:
+        """A box is tried when it is new, and then now and again while it is detected anew and may be a person."""
+        found: list[tuple[View, Box]] = []
+        for view in views:
+            for own in self._watches[view.camera.name].candidates.all:
+                if own.detected_at - own.fit_tried_at > STALE_S and (own.logit is None or own.person) and not own.key:
+                    own.fit_tried_at = self._clock
+                    found.append((view, own.box))
+        observations = observe_boxes(self._encoder, found)
         return [
             observation
-            for view in views
-            for observation in unexplained([own for own in observations if own.camera is view.camera], bodies[view])
+            for view in (views if observations else ())
+            for observation in unexplained(
+                [own for own in observations if own.camera is view.camera], list(_meshes(view, known).values())
+            )
         ]
 
-    def _encode(self, detections: Sequence[tuple[View, Detection]]) -> list[CropObservation]:
-        if not detections:
-            return []
-        crops = Crops.join([detection.crop(view.camera) for view, detection in detections])
-        encoded = self._encoder.encode(cut_out([view for view, _ in detections], crops))
-        return [own for own in encoded if own.presence > LEAST_PRESENCE]
+    def _start_verdict(self, watched: Sequence[tuple[View, _Watch, Snapshot]]) -> bool:
+        due = [(own, *row) for row in watched for own in row[1].candidates.to_verify(row[0], self._clock)]
+        if not due:
+            return False
+        target, view, watch, now = max(due, key=lambda row: (row[0].person, row[0].logit is None, row[0].score))
+        tile = watch.candidates.tile_for(target)
+        pixels = tile.cut(view.image, VERIFIER_PX)
+        found = Background(self._detector.verify, pixels, tile, view.image.size, start=not self._waits)
+        self._verdict = _Verdict(watch, target, tile, now, self._clock + VERDICT_S, found)
+        self._verdict_credit -= 1
+        return True
+
+    def _collect_verdict(self) -> None:
+        verdict, self._verdict = self._verdict, None
+        assert verdict
+        with waiting_for_networks():
+            found = verdict.found.result()
+        verdict.watch.candidates.judge(verdict.target, verdict.tile, found, verdict.snapshot, self._clock)

@@ -6,10 +6,10 @@ import numpy as np
 
 from hmr_ros.body.landmarks import HIPS
 from hmr_ros.geometry.rotations import unit
+from hmr_ros.tracking.coverage import LEAST_PX_PER_M
 from hmr_ros.tracking.prediction import Prediction
 
 LEAST_VISIBLE = 0.2  # The share of a person's points that must lie in the image.
-LEAST_PX_PER_M = 20
 ENOUGH_PX_PER_M = 110  # A crop holds no more detail than this.
 LOYALTY = 1.3  # The factor on the worth of a view in use. Cameras disagree a little, so each change moves the body.
 

@@ -1,16 +1,13 @@
-"""Converts a TensorFlow Lite graph, of the operators that BlazePose uses, to ONNX in NCHW."""
+"""Converts a TensorFlow Lite graph, of the operators that MediaPipe's networks use, to ONNX in NCHW."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import onnx
 import tflite
-from onnx import helper, numpy_helper
 
 from hmr_ros.geometry import Array
+from hmr_ros.inference.onnx_graph import GraphBuilder
 
-OPSET, IR_VERSION = 13, 7  # What the oldest ONNX Runtime that we support reads.
 DTYPES = {tflite.TensorType.FLOAT32: "f4", tflite.TensorType.FLOAT16: "f2", tflite.TensorType.INT32: "i4"}
 
 
@@ -20,78 +17,27 @@ def _options(operator: Any, kind: Any) -> Any:
     return options
 
 
-def _densified(values: Array, shape: Array, sparsity: Any) -> Array:
-    """Each stored dimension is dense or compressed by rows; blocks are further dimensions."""
-
-    def vector(table: Any, kind: int) -> Array:
-        reader = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}[kind]()
-        reader.Init(table.Bytes, table.Pos)
-        return reader.ValuesAsNumpy().astype(int)
-
-    places = np.zeros((1, 0), int)
-    for level in map(sparsity.DimMetadata, range(sparsity.DimMetadataLength())):
-        if level.Format() == tflite.DimensionType.DENSE:
-            counts, indices = level.DenseSize(), np.tile(np.arange(level.DenseSize()), len(places))
-        else:
-            counts = np.diff(vector(level.ArraySegments(), level.ArraySegmentsType()))
-            indices = vector(level.ArrayIndices(), level.ArrayIndicesType())
-        places = np.c_[np.repeat(places, counts, 0), indices]
-    places = places[:, np.argsort(sparsity.TraversalOrderAsNumpy())]
-    for block in range(sparsity.BlockMapLength()):
-        size = sparsity.DimMetadata(len(shape) + block).DenseSize()
-        places[:, sparsity.BlockMap(block)] *= size
-        places[:, sparsity.BlockMap(block)] += places[:, len(shape) + block]
-    dense = np.zeros(shape, values.dtype)
-    dense[tuple(places[:, : len(shape)].T)] = values
-    return dense
-
-
-class Graph:
+class Graph(GraphBuilder):
     """Builds ONNX nodes on demand, so that only what the wanted outputs need is converted."""
 
     def __init__(self, flatbuffer: bytes) -> None:
+        super().__init__()
         self._model = tflite.Model.GetRootAs(flatbuffer)
         self._graph = self._model.Subgraphs(0)
         self._makers = {op.Outputs(0): op for op in map(self._graph.Operators, range(self._graph.OperatorsLength()))}
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[onnx.TensorProto] = []
         self.bound: dict[int, str] = {}  # The ONNX name of each tensor so far. Set it to splice.
 
-    def add(self, kind: str, *inputs: str | Array, name: str = "", **attributes: Any) -> str:
-        names = []
-        for value in inputs:
-            if not isinstance(value, str):
-                self._constants.append(numpy_helper.from_array(value, f"c{len(self._constants)}"))
-            names.append(value if isinstance(value, str) else self._constants[-1].name)
-        name = name or f"t{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, names, [name], **attributes))
-        return name
-
     def constant(self, index: int) -> Array:
-        if index in self._makers:  # Dequantize and Densify.
+        if index in self._makers:  # Dequantize.
             return self.constant(self._makers[index].Inputs(0)).astype(np.float32)
         tensor = self._graph.Tensors(index)
         values = self._model.Buffers(tensor.Buffer()).DataAsNumpy().view(DTYPES[tensor.Type()])
-        if tensor.Sparsity():
-            return _densified(values, tensor.ShapeAsNumpy(), tensor.Sparsity())
         return values.reshape(tensor.ShapeAsNumpy())
 
     def tensor(self, index: int) -> str:
         if index not in self.bound:
             self.bound[index] = self._convert(self._makers[index])
         return self.bound[index]
-
-    def finish(self, image: list[int], outputs: list[str], levels: Mapping[str, Sequence[int]] | None = None) -> bytes:
-        """Its input is a batch of bytes of the shape `image`, and its first outputs are the int8 `levels`."""
-        inputs = [helper.make_tensor_value_info("image", onnx.TensorProto.UINT8, ["batch", *image])]
-        results = [
-            helper.make_tensor_value_info(name, onnx.TensorProto.INT8, ["batch", *shape])
-            for name, shape in (levels or {}).items()
-        ]
-        results += [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
-        graph = helper.make_graph(self._nodes, "blazepose", inputs, results, self._constants)
-        opsets = [helper.make_opsetid("", OPSET)]
-        return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString())
 
     def _shape(self, index: int) -> Array:
         return self._graph.Tensors(index).ShapeAsNumpy()
@@ -137,12 +83,10 @@ class Graph:
                 pool = _options(operator, tflite.Pool2DOptions)
                 kernel, strides = [pool.FilterHeight(), pool.FilterWidth()], [pool.StrideH(), pool.StrideW()]
                 return self.add("MaxPool", source, kernel_shape=kernel, strides=strides)
-            case "DEPTH_TO_SPACE":
-                return self.add("DepthToSpace", source, blocksize=int(shape[1] // self._shape(inputs[0])[1]))
             case "RESHAPE":
-                return self.add(
-                    "Reshape", self.add("Transpose", source, perm=[0, 2, 3, 1]), np.array([0, *shape[1:]], "i8")
-                )
+                if self._kind(self._makers[inputs[0]]) != "CONCATENATION":  # A feature map, which we hold in NCHW.
+                    source = self.add("Transpose", source, perm=[0, 2, 3, 1])
+                return self.add("Reshape", source, np.array([0, *shape[1:]], "i8"))
             case "CONCATENATION":
                 axis = _options(operator, tflite.ConcatenationOptions).Axis()
                 return self.add("Concat", *map(self.tensor, inputs), axis=axis)

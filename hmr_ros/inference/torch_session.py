@@ -30,20 +30,8 @@ def _onnx2torch() -> Any:
             del sys.modules[name]
 
 
-def _channels_by_block(block: int, _: torch.nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
-    return inputs[0].unflatten(1, (block**2, -1)).transpose(1, 2).flatten(1, 2)
-
-
 def convert(graph: bytes, device: str) -> torch.nn.Module:
-    model, blocks = onnx.load_from_string(graph), []
-    for node in model.graph.node:
-        if node.op_type == "DepthToSpace":  # onnx2torch has only the other order of channels.
-            blocks.append(node.attribute[0].i)
-            node.attribute.append(onnx.helper.make_attribute("mode", "CRD"))
-    network: torch.nn.Module = _onnx2torch().convert(model).eval().requires_grad_(False)
-    shuffles = [layer for layer in network.children() if type(layer).__name__ == "OnnxDepthToSpace"]
-    for layer, block in zip(shuffles, blocks, strict=True):
-        layer.register_forward_pre_hook(partial(_channels_by_block, block))
+    network: torch.nn.Module = _onnx2torch().convert(onnx.load_from_string(graph)).eval().requires_grad_(False)
     for name, layer in network.named_children():
         if name != "initializers":  # Shapes and scalars. Reading them back from a GPU would break a capture.
             layer.to(device)

@@ -16,6 +16,7 @@ from hmr_ros.data.settings import Settings
 from hmr_ros.data.views import check_views
 from hmr_ros.estimation.interface import Effort, Estimator, Kind, Observed
 from hmr_ros.frontend.interface import FrontEnd
+from hmr_ros.geometry.cameras import Camera
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.paff.weights import read_card
 from hmr_ros.pipeline.reports import camera_reports, witnesses
@@ -24,7 +25,7 @@ from hmr_ros.tracking.config import TrackingConfig
 from hmr_ros.tracking.describing import bodies_of
 from hmr_ros.tracking.ids import Ids
 from hmr_ros.tracking.manager import CONFIRMATIONS, TrackManager
-from hmr_ros.tracking.prediction import Prediction, predict
+from hmr_ros.tracking.prediction import Prediction, predict, updated
 from hmr_ros.tracking.track import Estimate, State, Track
 
 CROWDED_S = 2.0  # A crowd is reported for this long after the last person was turned away.
@@ -41,12 +42,16 @@ class Fusion(Generic[Input, Kind]):
         self.settings = settings
         self.model = load_body(settings.body_model)
         self.card = read_card(settings.weights)
-        self.tracks = TrackManager(TrackingConfig(settings.people, settings.hold_s, settings.id_memory_s), ids or Ids())
+        self._points = sampled_points(self.model)
+        self.tracks = TrackManager(
+            TrackingConfig(settings.people, settings.hold_s, settings.id_memory_s), ids or Ids(), self._points
+        )
         self.front_end = front_end
         self._estimator = estimator
         self._describer = Describer(self.model)
         self._monitor = CameraMonitor()
         self._periods = Periods()
+        self._cameras: dict[str, Camera] = {}  # All that we have heard of, as they last were.
         self._stamp = -np.inf
         self._shot = 0
 
@@ -62,13 +67,15 @@ class Fusion(Generic[Input, Kind]):
             working = self._arrange([self._periods.filled_in(view) for view in views if not faults[view.camera.name]])
             faults = {name: fault or self._monitor.bumps.faults.get(name, "") for name, fault in faults.items()}
             if all(faults.values()):
+                self.front_end.reset()
                 return Frame(stamp, (), self._shot, camera_reports(faults, {}, []), self.calibrated)
             observed = self._follow(working, self.tracks.active)
             self._search(working, observed)
             for _ in range(CONFIRMATIONS):
-                self._follow(
-                    working, [track for track in self.tracks.in_state(State.TENTATIVE) if track not in observed]
-                )
+                new = [track for track in self.tracks.in_state(State.TENTATIVE) if track not in observed]
+                confirming = self._follow(working, new)
+                observed |= {track: own for track, own in confirming.items() if track.state is not State.TENTATIVE}
+            self._conclude(working, observed)
             if self.calibrated and self._monitor.bumps.due(stamp):
                 self._monitor.bumps.add(witnesses(observed, self.tracks.config), stamp)
             bodies = bodies_of(self.tracks.published, stamp, self._describer, self.card, self.tracks.config)
@@ -82,8 +89,14 @@ class Fusion(Generic[Input, Kind]):
             return {}
         rest = [track for track in self.tracks.active if track not in tracks]
         cameras = {view.camera.name: view.camera for view in views}
-        predictions = predict(tracks, rest, sampled_points(self.model), cameras, self._stamp)
-        observed = dict(zip(tracks, self.front_end.observe(views, predictions), strict=True))
+        predictions = predict(tracks, rest, self._points, cameras, self._stamp, self.calibrated)
+        # A coarse body has no mesh to aim crops by. The search looks for it.
+        observed = {
+            track: Observed[Kind]([], own, Effort.PENDING) for track, own in zip(tracks, predictions, strict=True)
+        }
+        meshes = {track: own for track, own in zip(tracks, predictions, strict=True) if not track.estimate.coarse}
+        if meshes:
+            observed |= zip(meshes, self.front_end.observe(views, list(meshes.values())), strict=True)
         due = {
             track: replace(own, observations=self._trusted(own.observations))
             for track, own in observed.items()
@@ -95,22 +108,40 @@ class Fusion(Generic[Input, Kind]):
 
     def _search(self, views: Sequence[Input], observed: dict[Track, Observed[Kind]]) -> None:
         """Starts a tentative track for each person whom the front end finds and no track explains."""
-        self._start(self._trusted(self.front_end.search(views, self._known(observed))))
+        self._start(self._trusted(self.front_end.search(views, self._known(observed))), observed)
 
-    def _known(self, observed: dict[Track, Observed[Kind]]) -> list[Prediction]:
-        return [
-            replace(own.prediction, points=track.estimate.points)
-            for track, own in observed.items()
-            if own.prediction and track.state in (State.FITTED, State.TENTATIVE)
+    def _start(self, found: Sequence[Kind], observed: dict[Track, Observed[Kind]]) -> None:
+        """People whom one camera sees join in, since another camera may have found them at their true distance."""
+        alone = [
+            own
+            for track, person in observed.items()
+            if track.state is State.FITTED and self.calibrated and person.effort is not Effort.UNCHANGED
+            for own in person.observations
+            if track.estimate.cameras == (own.camera.name,)
         ]
-
-    def _start(self, found: Sequence[Kind]) -> None:
-        people = [Observed([found[row] for row in rows]) for rows in group(Rays.of(found))] if found else []
+        if not found and len({own.camera.name for own in alone}) < 2:
+            return
+        everyone = [*found, *alone]
+        groups = [rows for rows in group(Rays.of(everyone)) if len(rows) > 1 or rows[0] < len(found)]
+        people = [Observed([everyone[row] for row in rows]) for rows in groups]
         estimates: list[Estimate] = []
         for person, estimate in zip(people, self._estimator.estimate(people, self._stamp), strict=True):
             if estimate and unexplained(person.observations, [better.points for better in estimates]):
                 estimates.append(estimate)
         self.tracks.start(estimates, self._stamp)
+
+    def _conclude(self, views: Sequence[Input], observed: dict[Track, Observed[Kind]]) -> None:
+        """Has the boxes verified that no mesh explains, and lets tracking decide who is there."""
+        working = {v.camera.name: v.camera for v in views if v.camera.name not in self._monitor.bumps.faults}
+        self._cameras |= working
+        detections = self.front_end.detect(views, self._known(observed))
+        self.tracks.conclude(
+            [own for own in detections if own.camera.name in working], working, self._cameras, self._stamp
+        )
+
+    def _known(self, observed: dict[Track, Observed[Kind]]) -> list[Prediction]:
+        active = self.tracks.active
+        return [updated(own.prediction, track) for track, own in observed.items() if own.prediction and track in active]
 
     def _trusted(self, observations: Sequence[Kind]) -> list[Kind]:
         """A bumped camera is still observed, so that its recovery is noticed, but moves no body."""

@@ -48,7 +48,7 @@ class UncalibratedFusion(Fusion[View, CropObservation]):
         known = self._known(observed)
         lacking = [v for v in views[1:] if not known or any(v.camera.name not in own.cameras for own in known)]
         found = self.front_end.search([views[0], *lacking], known)
-        self._start([own for own in found if own.camera.name == self.reference])
+        self._start([own for own in found if own.camera.name == self.reference], observed)
         others = [Observed([own]) for own in found if own.camera.name != self.reference]
         estimates = [estimate for estimate in self._estimator.estimate(others, self._stamp) if estimate]
         for name in (view.camera.name for view in lacking):
@@ -57,6 +57,9 @@ class UncalibratedFusion(Fusion[View, CropObservation]):
             costs = np.reshape([self._cost(track, other) for track in tracks for other in own], (len(tracks), len(own)))
             for row, column in assign(costs):
                 tracks[row].placements = tracks[row].placements | {name: _placement(tracks[row].estimate, own[column])}
+
+    def _conclude(self, views: Sequence[View], observed: dict[Track, Observed[CropObservation]]) -> None:
+        super()._conclude(views[:1], observed)
 
     def _cost(self, track: Track, other: Estimate) -> float:
         """Under 1 where another camera's person has the track's posture and colours."""

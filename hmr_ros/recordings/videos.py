@@ -1,10 +1,12 @@
 """One camera's video, on its own stamps."""
 
+import heapq
 import logging
 import re
+from collections import deque
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ VIDEOS = {".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".mt
 PLANAR = re.compile(r"yuvj?4(20|22|44)p")
 FULL_RANGE, BT709 = 2, 1  # FFmpeg's AVCOL_RANGE_JPEG and AVCOL_SPC_BT709.
 SAMPLED_PACKETS = 40
+REORDERED = 4  # The most B-frames in a row.
 UNEVEN = 0.9  # A usual gap below this share of the mean one means a variable rate, and not only rounding.
 SOUND_OUTLASTS_S = 1.0  # By how much other streams may be longer than the picture.
 LARGE_PX, FINE_BITS = 1_500_000, 0.03  # For each pixel.
@@ -65,6 +68,20 @@ def _frames(container: Any, faults: list[Exception]) -> Iterator[av.VideoFrame]:
                 faults.append(error)
 
 
+def _timed(frames: Iterator[av.VideoFrame], container: str) -> Iterator[tuple[float | None, av.VideoFrame]]:
+    """Each frame with its time. The decoder gives frames in the order in which they are shown, but AVI stores no
+    times for that, and with B-frames FFmpeg's guesses come shuffled. So there they are sorted again.
+    """
+    waiting, times = deque[av.VideoFrame](), list[float]()
+    for frame in chain(frames, [None]):
+        if frame is not None:
+            waiting.append(frame)
+            heapq.heappush(times, np.inf if frame.time is None else frame.time)
+        while len(waiting) > (REORDERED if frame is not None and container == "avi" else 0):
+            time = heapq.heappop(times)
+            yield (time if np.isfinite(time) else None), waiting.popleft()
+
+
 def _period(container: Any) -> float:
     """Where frames were dropped, the mean gap is so long that it would pair a frame with another camera's next."""
     stream = container.streams.video[0]
@@ -96,9 +113,9 @@ def video(path: Path, calibrated: tuple[int, int] | None = None) -> Source:
     def read() -> Iterator[tuple[float, Image]]:
         first, stamp, decoded, faults = None, -period, 0, list[Exception]()
         with av.open(str(path.resolve()), metadata_errors="replace") as container:
-            for decoded, frame in enumerate(_frames(container, faults), 1):  # noqa: B007
-                first = frame.time if first is None else first
-                stamp = stamp + period if frame.time is None or frame.time - first <= stamp else frame.time - first
+            for decoded, (time, frame) in enumerate(_timed(_frames(container, faults), container.format.name), 1):  # noqa: B007
+                first = time if first is None else first
+                stamp = stamp + period if time is None or first is None or time - first <= stamp else time - first
                 yield stamp, _image(frame, calibrated)
         if not decoded:
             raise HmrError(f"The video {path} has no frame that can be decoded. Check that it plays, or copy it again.")

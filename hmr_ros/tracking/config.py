@@ -1,4 +1,4 @@
-"""Every threshold of tracking."""
+"""The thresholds of tracking."""
 
 from dataclasses import dataclass
 
@@ -11,26 +11,29 @@ class TrackingConfig:
     hold_s: float
     id_memory_s: float
 
-    # A tentative track becomes a person when its estimate has this confidence,
-    birth_confidence: float = 0.6
-    # and is dropped if no front end has observed it again within this time.
-    trial_s: float = 1.0
+    # The terms of `existence.Existence`, as logs of odds. A mesh's own term is the logit of its confidence
+    # less `fit_offset`, and at most `strongest_fit` either way.
+    fit_offset: float = 2.0
+    strongest_fit: float = 1.5
+    stereo_logit: float = 2.5  # For a mesh on which two views agree.
+    picture_logit: float = 3.0  # Against, for each camera that finds nobody where something has never moved,
+    hidden_logit: float = 0.3  # and where it has.
+
+    # A new track is dropped if no front end has observed it again within this time. A person who was walking out of
+    # view is held for no longer.
+    grace_s: float = 0.5
 
     # Two bodies whose keypoints are this near, in the median, are one person.
     same_body_m: float = 0.2
-    # An estimate is refused as a jump to someone else when it is further from its prediction than `slip_m` and the
-    # distance covered at `fastest_m_s`. With one view the distance is vague, and `one_view_slip_m` applies.
-    slip_m: float = 0.35
-    one_view_slip_m: float = 1.0
+    # Two positions within this many sigmas of each other may be one person's.
+    gate_sigmas: float = 3.0
+    # The sigma of a lost person's position grows at this speed. Nobody moves faster than `fastest_m_s`.
+    wander_m_s: float = 0.5
     fastest_m_s: float = 4.0
 
-    # A new person gets the id of a missing one by position, if that one could have walked there at this speed
-    walking_m_s: float = 1.2
-    # within this time,
-    position_memory_s: float = 6.0
-    # unless their colours differ by this much.
+    # Someone who turns up where a person was lost is that person, unless their colours differ by this much.
     other_clothes: float = 0.2
-    # Anywhere else, their colours must be this near.
+    # Anywhere else, and after a person has left, their colours must be this near.
     same_clothes: float = 0.08
 
     # The time constant of the filter on a track's velocity.

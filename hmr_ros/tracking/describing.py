@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from hmr_ros.body.describing import Describer
+from hmr_ros.body.landmarks import COCO
 from hmr_ros.body.pose import MOTION, SHAPE, Pose
 from hmr_ros.body.prior import ANYBODY
+from hmr_ros.body.skeleton import JOINT_NAMES
 from hmr_ros.data.bodies import Body
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.transforms import matvec
@@ -14,7 +16,14 @@ from hmr_ros.paff.weights import Card
 from hmr_ros.tracking.config import TrackingConfig
 from hmr_ros.tracking.track import State, Track, extrapolated
 
-UNSEEN_M_S = 1.0  # How fast a joint's sigma grows while no camera sees the person.
+# A joint counts as seen if some view shows one of these keypoints.
+_NEAR = {
+    "pelvis": "left_hip right_hip", "spine1": "left_hip right_hip", "spine2": "left_shoulder right_shoulder",
+    "spine3": "left_shoulder right_shoulder", "neck": "left_shoulder right_shoulder", "head": "nose left_ear right_ear",
+    "left_collar": "left_shoulder", "right_collar": "right_shoulder", "left_foot": "left_ankle",
+    "right_foot": "right_ankle", "left_hand": "left_wrist", "right_hand": "right_wrist",
+}  # fmt: skip
+SEEN_THROUGH = np.array([[name in _NEAR.get(joint, joint).split() for name in COCO] for joint in JOINT_NAMES])
 
 
 def bodies_of(
@@ -23,7 +32,7 @@ def bodies_of(
     if not tracks:
         return ()
     estimates = [track.estimate for track in tracks]
-    poses = [t.estimate.pose if t.state is State.FITTED else extrapolated([t], stamp)[0] for t in tracks]
+    poses = [t.estimate.pose if t.state is not State.PREDICTED else extrapolated([t], stamp)[0] for t in tracks]
     posed = describer.model.posed(Pose.stack(poses))
     jacobians = describer.joints.linearised(posed)[1]
     # A track holds its shape still, but is no surer of it than one frame is.
@@ -37,13 +46,16 @@ def bodies_of(
         tracks, describer.fields(posed), covariances, velocities, strict=True
     ):
         estimate = track.estimate
-        fields |= {"id": track.id, "velocities": velocity, "measured": float(estimate.evidence.stamps.max())}
-        if track.state is State.FITTED:
-            fields |= {"cameras": estimate.cameras, "evidence": estimate.evidence, "placements": track.placements}
-            bodies.append(Body(**fields, covariance=covariance, confidence=estimate.confidence))
-        else:
+        fields |= {"id": track.id, "velocities": velocity, "measured": estimate.measured, "coarse": estimate.coarse}
+        if estimate.spread is not None:
+            covariance = np.broadcast_to(estimate.spread, covariance.shape).copy()
+        if track.state is State.PREDICTED:
             unseen = stamp - track.seen
-            confidence = estimate.confidence * max(1 - unseen / config.hold_s, 0) / 2
-            spread = (UNSEEN_M_S * unseen) ** 2 * np.eye(3)
+            confidence = track.probability * np.exp(-unseen / config.hold_s)
+            spread = (config.wander_m_s * unseen) ** 2 * np.eye(3)
             bodies.append(Body(**fields, covariance=covariance + spread, predicted=True, confidence=confidence))
+        else:
+            fields |= {"cameras": estimate.cameras, "evidence": estimate.evidence, "placements": track.placements}
+            seen = SEEN_THROUGH @ estimate.visible
+            bodies.append(Body(**fields, covariance=covariance, confidence=track.probability, seen=seen))
     return tuple(bodies)

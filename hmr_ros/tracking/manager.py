@@ -1,9 +1,11 @@
 """The rules by which tracks change state.
 
-search ─► TENTATIVE ─► FITTED ◄─► PREDICTED ─► ENDED ─► forgotten
-              │           ▲                      │
-              ▼           └── a new track is recognised as this person
-           dropped
+    a new mesh ─► TENTATIVE ─► FITTED ◄─► PREDICTED ─► ENDED ─► forgotten
+                                  ▲          ▲ │
+    a new box ─────────────────► COARSE ◄────┴─┘
+
+A track gets an id, and is published, once it is more likely a person than not. A new track that proves to be of a
+known person takes that person's id, which is how a coarse body becomes fitted and an ended one returns.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -11,22 +13,28 @@ from itertools import count
 
 import numpy as np
 
+from hmr_ros.body.points import Points
 from hmr_ros.data.limits import MOST_PEOPLE
 from hmr_ros.data.views import elapsed_s
+from hmr_ros.geometry.cameras import Camera
+from hmr_ros.tracking import coarse, identity
 from hmr_ros.tracking.association import assign, body_distance
 from hmr_ros.tracking.config import TrackingConfig
+from hmr_ros.tracking.coverage import empty_views, is_leaving
 from hmr_ros.tracking.ids import Ids
-from hmr_ros.tracking.track import Estimate, State, Track, absorb, extrapolated
+from hmr_ros.tracking.track import Estimate, State, Track, absorb, absorb_coarse
+from hmr_ros.vision.boxes import Detection
 
 CONFIRMATIONS = 2  # The most that a tentative track needs. One is enough where two views agreed both times.
 
 
 class TrackManager:
-    def __init__(self, config: TrackingConfig, ids: Ids) -> None:
+    def __init__(self, config: TrackingConfig, ids: Ids, points: Points) -> None:
         self.config = config
         self.tracks: list[Track] = []
         self.turned_away_at = -np.inf  # When there was last no room for a person.
         self._ids = ids
+        self._points = points
         self._keys = count(1)
 
     def in_state(self, *states: State) -> list[Track]:
@@ -62,57 +70,51 @@ class TrackManager:
     def update(
         self, estimates: Mapping[Track, Estimate | None], stamp: float, unchanged: Collection[Track] = ()
     ) -> None:
-        """Takes a frame's results. None means that the track was looked for and not found.
+        """Takes the estimator's results. None means that the track's mesh was looked for and not found.
 
         The pixels of the `unchanged` tracks have not moved since their last estimate, which therefore stands.
         """
         for track in unchanged:
             track.seen = stamp
             track.velocity = 0 * track.velocity
-        known = {track: own for track, own in estimates.items() if own and track.published}
-        if accepted := self._plausible(known, unchanged, stamp):
-            absorb(list(accepted), list(accepted.values()), stamp, self.config)
-        for track in [track for track in estimates if track.published and track not in accepted]:
-            self._miss(track, stamp)
-        self._try({track: own for track, own in estimates.items() if track.state is State.TENTATIVE}, stamp)
-        self._expire(stamp)
+        new = {track: estimate for track, estimate in estimates.items() if track.state is State.TENTATIVE}
+        known = [track for track in estimates if track not in new]
+        near = {t: own for t in known if (own := estimates[t]) and not identity.has_jumped(t, own, stamp, self.config)}
+        if near:
+            absorb(list(near), list(near.values()), stamp, self.config)
+        for track in known:
+            if track not in near:
+                track.state = State.PREDICTED
+        self._try(new, stamp)
+        self._merge()
+
+    def conclude(
+        self, detections: Sequence[Detection], working: Mapping[str, Camera], known: Mapping[str, Camera], stamp: float
+    ) -> None:
+        """Ends the frame: takes the verified boxes, and decides who is published and who has gone.
+
+        `working` has the cameras that could see in this frame, and `known` all that we know of.
+        """
+        self._add_boxes(detections, stamp)
+        for track in self.active:
+            if track.state in (State.FITTED, State.COARSE):
+                track.existence.empty_views = empty_views(track, working)
+                track.probability = track.existence.probability(self.config)
+                if track.probability > 0.5 and not track.id:
+                    self._name(track, stamp)
+            elif self._has_gone(track, known, stamp):
+                self._end(track)
+        # As many ids may wait as may be in use, which together fill the live pool.
+        for number, track in enumerate(sorted(self.in_state(State.ENDED), key=lambda track: -track.seen)):
+            if stamp - track.seen > self.config.id_memory_s or number >= MOST_PEOPLE:
+                self._forget(track)
 
     def _coincides(self, estimate: Estimate, tracks: Sequence[Track]) -> bool:
         bodies = np.array([track.estimate.points for track in tracks])
         return bool(tracks) and bool(body_distance(estimate.points, bodies).min() < self.config.same_body_m)
 
-    def _slip_m(self, track: Track, estimate: Estimate) -> float:
-        one_view = min(len(track.estimate.cameras), len(estimate.cameras)) == 1
-        return self.config.one_view_slip_m if one_view else self.config.slip_m
-
-    def _plausible(
-        self, estimates: dict[Track, Estimate], unchanged: Collection[Track], stamp: float
-    ) -> dict[Track, Estimate]:
-        """Leaves out the estimates that have jumped to someone else. Of two tracks on one body, the older keeps it."""
-        if not estimates:
-            return {}
-        config = self.config
-        positions = np.array([estimate.pose.position for estimate in estimates.values()])
-        distances = np.linalg.norm(positions - extrapolated(list(estimates), stamp).position, axis=-1)
-        jumps = dict(zip(estimates, distances, strict=True))
-        ranked = [*unchanged, *sorted(estimates, key=lambda track: (jumps[track] > config.slip_m / 2, track.born))]
-        bodies = np.array([estimates.get(track, track.estimate).points for track in ranked])
-        coincide = body_distance(bodies[:, None], bodies) < config.same_body_m
-        kept = list(range(len(unchanged)))
-        for row, track in list(enumerate(ranked))[len(unchanged) :]:
-            reach = self._slip_m(track, estimates[track]) + config.fastest_m_s * (stamp - track.seen)
-            if jumps[track] < reach and not coincide[row, kept].any():
-                kept.append(row)
-        return {ranked[row]: estimates[ranked[row]] for row in kept[len(unchanged) :]}
-
-    def _miss(self, track: Track, stamp: float) -> None:
-        track.state = State.PREDICTED
-        found = [other for other in self.in_state(State.FITTED) if other.seen == stamp]
-        if elapsed_s(track.seen, stamp) > self.config.hold_s or self._coincides(track.estimate, found):
-            self._end(track)
-
     def _try(self, estimates: Mapping[Track, Estimate | None], stamp: float) -> None:
-        """The one rule for new tracks: crops aimed by a tentative body must show that body again."""
+        """The one rule for new meshes: crops aimed by a tentative body must show that body again."""
         confirmed: list[Track] = []
         for track, estimate in estimates.items():
             if estimate is None:
@@ -124,64 +126,97 @@ class TrackManager:
             track.seen = stamp
             track.confirmations += 1
             if twice_in_stereo or track.confirmations >= CONFIRMATIONS:
-                duplicate = self._coincides(estimate, [*self.in_state(State.FITTED), *confirmed])
-                if estimate.confidence > self.config.birth_confidence and not duplicate:
-                    confirmed.append(track)
-                else:
-                    self._end(track)
+                absorb([track], [estimate], stamp, self.config)
+                confirmed.append(track)
         if confirmed:
-            self._admit(confirmed, stamp)
+            self._merge()
+            confirmed = [track for track in confirmed if track.state is State.FITTED and not track.id]
+            self._recognise(confirmed, self.in_state(State.PREDICTED, State.COARSE), stamp)
 
-    def _admit(self, confirmed: list[Track], stamp: float) -> None:
-        missing = self.in_state(State.PREDICTED, State.ENDED)
-        costs = [[self._association_cost(old, new.estimate, stamp) for old in missing] for new in confirmed]
-        returned = {confirmed[row]: missing[column] for row, column in assign(np.array(costs))}
-        for new in confirmed:
-            old = returned.get(new)
-            room = len(self.published) < self.config.people or (old is not None and old.published)
-            id = (old.id if old else self._ids.take(stamp)) if room else None
-            if id is None:
-                self.turned_away_at = stamp
-                self._end(new)
-                continue
-            new.id = id
-            if old:
-                new.born, new.colours, new.shape_evidence = old.born, old.colours, old.shape_evidence
-                new.estimate = new.estimate.with_shape(old.shape)
-                self.tracks.remove(new)
-                self.tracks[self.tracks.index(old)] = new
-            absorb([new], [new.estimate], stamp, self.config)
+    def _merge(self) -> None:
+        """Of two tracks on one person, the better seen body goes on, under the older name."""
+        fitted = sorted(self.in_state(State.FITTED), key=lambda track: (-len(track.estimate.cameras), track.born))
+        for better, other in identity.duplicates(fitted, self.config):
+            if better.state is State.FITTED and other.state is State.FITTED:
+                if other.id and (not better.id or other.born < better.born):
+                    self._hand_over(other, better)
+                else:
+                    self._end(other)
 
-    def _association_cost(self, track: Track, new: Estimate, stamp: float) -> float:
-        """Under 1 where the new person can be the one whom the track has lost."""
-        config = self.config
-        away = stamp - track.seen
-        slip = self._slip_m(track, new) + config.slip_m
-        distance = np.linalg.norm(new.pose.position - extrapolated([track], stamp).position) if track.located else 0
-        colours = track.colours.gap(new.colours) if track.colours and new.colours else None
-        costs = [np.inf]
-        if track.located and away <= config.position_memory_s:
-            unlike = 0.5 if colours is None else colours / config.other_clothes
-            costs.append(np.hypot(distance / (slip + config.walking_m_s * away), unlike))
-        if colours is not None and distance < slip + config.fastest_m_s * away:
-            costs.append(colours / config.same_clothes)
-        return float(min(costs))
+    def _recognise(self, new: Sequence[Track], missing: Sequence[Track], stamp: float) -> None:
+        costs = [[identity.association_cost(old, track, stamp, self.config) for old in missing] for track in new]
+        for row, column in assign(np.reshape(costs, (len(new), len(missing)))):
+            self._hand_over(missing[column], new[row])
+
+    def _hand_over(self, old: Track, new: Track) -> None:
+        """The new track goes on as the old one's person, in their place in the order."""
+        if new.id:
+            self._ids.give_back(new.id, new.seen)
+        new.inherit(old)
+        self.tracks.remove(new)
+        self.tracks[self.tracks.index(old)] = new
+        old.state = State.ENDED
+
+    def _add_boxes(self, detections: Sequence[Detection], stamp: float) -> None:
+        """A verdict on a mesh goes to its track. The other boxes keep coarse bodies alive, or start them."""
+        for track in self.in_state(State.FITTED):
+            if own := [detection for detection in detections if detection.key == track.key]:
+                track.existence.add_detections(own, True, self.config)
+        left = [detection for detection in detections if not detection.key]
+        found: dict[Track, list[Detection]] = {}
+        for name in sorted({own.camera.name for own in left}):
+            own = [detection for detection in left if detection.camera.name == name]
+            # A mesh that one other camera sees may be at the wrong distance, so a box on its ray is its own.
+            tracks = [
+                t
+                for t in self.active
+                if t.state is not State.FITTED or (t.estimate.origin is not None and name not in t.estimate.cameras)
+            ]
+            tracks = [t for t in tracks if t.state is not State.TENTATIVE]
+            costs = [[identity.box_cost(track, detection, stamp, self.config) for track in tracks] for detection in own]
+            owners_by_row = {row: tracks[column] for row, column in assign(np.reshape(costs, (len(own), len(tracks))))}
+            for row, detection in enumerate(own):
+                if row not in owners_by_row:
+                    estimate = coarse.coarse_estimate([detection], self._points)
+                    self.tracks.append(Track(next(self._keys), estimate, stamp, stamp, State.COARSE))
+                found.setdefault(owners_by_row.get(row, self.tracks[-1]), []).append(detection)
+        for track in self.in_state(State.COARSE):
+            track.state = State.PREDICTED
+        for track, own in found.items():
+            if track.state is State.FITTED:
+                track.existence.novel = True  # A picture is in one camera's view, or fits in two.
+            else:
+                track.existence.add_detections(own, False, self.config)
+                absorb_coarse(track, coarse.coarse_estimate(own, self._points), stamp, self.config)
+
+    def _name(self, track: Track, stamp: float) -> None:
+        if len(self.published) >= self.config.people:
+            self.turned_away_at = stamp
+            return
+        self._recognise([track], self.in_state(State.ENDED), stamp)
+        track.id = track.id or self._ids.take(stamp) or ""
+        if not track.id:
+            self.turned_away_at = stamp
+
+    def _has_gone(self, track: Track, cameras: Mapping[str, Camera], stamp: float) -> bool:
+        unseen, config = elapsed_s(track.seen, stamp), self.config
+        if track.state is State.TENTATIVE or not track.published:
+            return unseen > config.grace_s
+        # Something that no mesh has ever fitted is held for no longer than it was seen.
+        hold_s = (
+            config.hold_s if track.colours or not track.estimate.coarse else track.seen - track.born + config.grace_s
+        )
+        seen = [other for other in self.published if other.state is not State.PREDICTED]
+        if unseen > min(hold_s, config.hold_s) or any(identity.replaces(other, track, config) for other in seen):
+            return True
+        return unseen > config.grace_s and is_leaving(track, cameras)
 
     def _end(self, track: Track) -> None:
-        if track.state is State.TENTATIVE:
-            self._forget(track)
         track.state = State.ENDED
+        if not track.id:
+            self._forget(track)
 
     def _forget(self, track: Track) -> None:
         self.tracks.remove(track)
         if track.id:
             self._ids.give_back(track.id, track.seen)
-
-    def _expire(self, stamp: float) -> None:
-        for track in self.in_state(State.TENTATIVE):
-            if stamp - track.born > self.config.trial_s:
-                self._end(track)
-        # As many ids may wait as may be in use, which together fill the live pool.
-        for number, track in enumerate(sorted(self.in_state(State.ENDED), key=lambda track: -track.seen)):
-            if stamp - track.seen > self.config.id_memory_s or number >= MOST_PEOPLE:
-                self._forget(track)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class Prediction:
     state: State = State.FITTED
     seen_by: tuple[str, ...] = ()  # The cameras of the track's last estimate,
     agreement: float = 1  # and how well they agreed with it.
+    origin: Float[Array, " 3"] | None = None  # If the distance rests on one camera alone, that camera's centre.
+    published: bool = True
+    verified: bool = True  # Whether a second view or the verifier has had its say on this person.
     may_turn: bool = True  # Whether the views may turn the body right round.
 
 
@@ -84,7 +88,12 @@ def _occluded(
 
 
 def predict(
-    tracks: Sequence[Track], rest: Sequence[Track], points: Points, cameras: Mapping[str, Camera], stamp: float
+    tracks: Sequence[Track],
+    rest: Sequence[Track],
+    points: Points,
+    cameras: Mapping[str, Camera],
+    stamp: float,
+    calibrated: bool,
 ) -> list[Prediction]:
     """A prediction for each of `tracks`. The `rest` only stand in their way."""
     if not tracks:
@@ -94,27 +103,47 @@ def predict(
     nudged = poses.plus(np.array([track.velocity for track in everyone]) * _NUDGE_S)
     now, ahead = points.positions(points.model.posed(Pose.stack([poses, nudged])))
     # One view leaves a new person's distance a guess, so they hide nobody, and their next fit starts cold.
-    vague = np.array([track.state is State.TENTATIVE and len(track.estimate.cameras) == 1 for track in everyone])
-    if any(track.placements for track in tracks):
+    vague = np.array(
+        [t.estimate.coarse or (t.state is State.TENTATIVE and len(t.estimate.cameras) == 1) for t in everyone]
+    )
+    solid = ~vague & [track.state is not State.PREDICTED for track in everyone]
+    if not calibrated:
         geometric = [
-            Scene(now[row, None], _placed(cameras, track.placements)).predictions([track.key])[0]
+            Scene(
+                now[row, None], _placed(cameras, track.placements or dict.fromkeys(track.estimate.cameras, np.eye(4)))
+            ).predictions([track.key])[0]
             for row, track in enumerate(tracks)
         ]
     else:
-        geometric = Scene(now, cameras, ~vague).predictions([track.key for track in tracks])
+        geometric = Scene(now, cameras, solid).predictions([track.key for track in tracks])
     return [
         replace(
             prediction,
             pose=None if vague[row] else poses[row],
             velocities=(ahead[row] - now[row]) / _NUDGE_S,
             shape=track.shape,
-            state=track.state,
-            seen_by=track.estimate.cameras,
             agreement=track.estimate.agreement,
             may_turn=not track.facing_s,
+            **_standing(track),
         )
         for row, (track, prediction) in enumerate(zip(tracks, geometric, strict=True))
     ]
+
+
+def _standing(track: Track) -> dict[str, Any]:
+    return {
+        "state": track.state,
+        "seen_by": track.estimate.cameras,
+        "origin": track.estimate.origin,
+        "published": track.published,
+        "verified": track.existence.verdict is not None,
+    }
+
+
+def updated(prediction: Prediction, track: Track) -> Prediction:
+    """The prediction once the frame's estimate is in, for the search to tell who is known."""
+    points = prediction.points if track.state is State.PREDICTED else track.estimate.points
+    return replace(prediction, points=points, **_standing(track))
 
 
 def _placed(cameras: Mapping[str, Camera], placements: Mapping[str, Array]) -> dict[str, Camera]:

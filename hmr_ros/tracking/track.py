@@ -11,9 +11,12 @@ from hmr_ros.body.prior import ANYBODY, ShapePrior
 from hmr_ros.body.shape import ShapeEstimate
 from hmr_ros.data.bodies import Evidence
 from hmr_ros.data.views import elapsed_s
-from hmr_ros.geometry import Array, Float
+from hmr_ros.geometry import Array, Bool, Float
 from hmr_ros.geometry.least_squares import Quadratic
+from hmr_ros.geometry.rotations import unit
 from hmr_ros.tracking.config import TrackingConfig
+from hmr_ros.tracking.existence import Existence
+from hmr_ros.tracking.whereabouts import Whereabouts
 from hmr_ros.vision.colours import Colours
 
 # The motion model: for how many seconds each part of a velocity is expected to last.
@@ -25,9 +28,10 @@ SHAPE_MEMORY = 300  # Frames.
 
 
 class State(Enum):
-    TENTATIVE = auto()  # Found by a search and not yet confirmed. It has no id, and is not published.
-    FITTED = auto()  # Some view agreed with the body in the last frame.
-    PREDICTED = auto()  # No view did. It is still published and looked for, until `hold_s` has passed.
+    TENTATIVE = auto()  # A new mesh, which crops aimed by it have yet to confirm.
+    FITTED = auto()  # Some view agreed with the mesh in the last frame.
+    COARSE = auto()  # A person was detected, and no mesh fits.
+    PREDICTED = auto()  # No camera saw the person. They are held and looked for, until `hold_s` has passed.
     ENDED = auto()  # It is neither published nor looked for. Its id waits for the person to return.
 
 
@@ -39,9 +43,13 @@ class Estimate:
     points: Float[Array, "points 3"]
     problem: Quadratic  # The cost of a step away from `pose`, with `shape` as its prior.
     shape: ShapePrior
-    evidence: Evidence
+    evidence: Evidence | None  # None for a coarse body.
     reprojection_px: dict[str, float]  # For each camera that saw the person, in the evidence's order.
-    confidence: float
+    confidence: float  # How well the mesh fits, from 0 to 1.
+    measured: float  # The stamp of the newest image that it rests on.
+    origin: Float[Array, " 3"] | None = None  # If the distance rests on one camera alone, that camera's centre.
+    spread: Float[Array, "3 3"] | None = None  # For a coarse body, the covariance of each of its joints.
+    visible: Bool[Array, " 17"] = field(default_factory=lambda: np.zeros(17, bool))  # The keypoints that a view shows.
     agreement: float = 1  # The share of the views' keypoints that lie on the body.
     flipped: bool = False  # Every view would have the body face the other way.
     colours: Colours | None = None
@@ -50,6 +58,14 @@ class Estimate:
     @property
     def cameras(self) -> tuple[str, ...]:
         return tuple(self.reprojection_px)
+
+    @property
+    def coarse(self) -> bool:
+        return self.spread is not None
+
+    @property
+    def whereabouts(self) -> Whereabouts:
+        return Whereabouts.seen_from(self.pose.position, self.origin)
 
     def with_shape(self, shape: ShapePrior) -> "Estimate":
         """The estimate that another prior on the shape would have given."""
@@ -71,15 +87,38 @@ class Track:
     confirmations: int = 0  # How often a tentative track was observed again.
     located: bool = True  # False once a cut has made its position meaningless.
     velocity: Float[Array, " 79"] = field(default_factory=lambda: np.zeros(STEP))
+    heading: Float[Array, " 3"] = field(default_factory=lambda: np.zeros(3))  # The last second's mean velocity.
+    existence: Existence = field(default_factory=Existence)
+    probability: float = 0  # That it is a person, when it was last seen.
     facing_s: float = 0  # For how long the views have borne out which way the body faces, less how long not.
     shape: ShapePrior = ANYBODY
     shape_evidence: ShapeEstimate = field(default_factory=lambda: ShapeEstimate(SHAPE_MEMORY))
     colours: Colours | None = None
     placements: dict[str, Array] = field(default_factory=dict)  # Without a calibration: each T_camera_world.
 
+    def __post_init__(self) -> None:
+        self.up = self.estimate.pose.rotation[:, 1]  # As the person first stood. The world's axes may lie any way.
+
     @property
     def published(self) -> bool:
-        return self.state in (State.FITTED, State.PREDICTED)
+        # Much less will do for someone who has an id, so that a person near the threshold does not flicker.
+        return bool(self.id) and self.state is not State.ENDED and self.probability > 0.15
+
+    def whereabouts(self, stamp: float) -> Whereabouts:
+        lasted = PERSISTENCE_S[SHIFT] * -np.expm1(-max(stamp - self.seen, 0) / PERSISTENCE_S[SHIFT])
+        return Whereabouts.seen_from(self.estimate.pose.position + self.velocity[SHIFT] * lasted, self.estimate.origin)
+
+    def inherit(self, older: "Track") -> None:
+        """Takes over what is known of a person from an earlier track of them."""
+        self.id = older.id
+        self.born = older.born
+        self.probability = older.probability
+        self.existence.inherit(older.existence)
+        self.colours = older.colours or self.colours
+        if older.shape_evidence.frames and not self.estimate.coarse:
+            self.shape_evidence = older.shape_evidence
+            self.shape = older.shape
+            self.estimate = self.estimate.with_shape(older.shape)
 
 
 def extrapolated(tracks: Sequence[Track], stamp: float) -> Pose:
@@ -98,11 +137,17 @@ def absorb(tracks: Sequence[Track], estimates: Sequence[Estimate], stamp: float,
     shapes = Quadratic.stack([estimate.problem for estimate in estimates]).marginal(SHAPE) + priors * -1
     for row, (track, estimate) in enumerate(zip(tracks, estimates, strict=True)):
         elapsed = elapsed_s(track.seen, stamp)
-        if elapsed > 0:
+        # When a second view settles the distance, the body's move is a correction and no movement.
+        if elapsed > 0 and (track.estimate.origin is None or estimate.origin is not None):
+            _update_heading(track, estimate, elapsed)
             gain = -np.expm1(-elapsed / config.velocity_memory_s)
             track.velocity = track.velocity + gain * (steps[row] / elapsed - track.velocity)
             facing_s = track.facing_s + (-elapsed if estimate.flipped else elapsed)
             track.facing_s = min(max(facing_s, 0), config.facing_memory_s)
+        assert estimate.evidence
+        track.existence.add_fit(
+            estimate.confidence, 1 if estimate.origin is not None else len(estimate.cameras), config
+        )
         track.shape_evidence.add(shapes[row], estimate.pose.betas, estimate.evidence)
         track.shape = track.shape_evidence.prior()
         if estimate.colours:
@@ -111,3 +156,21 @@ def absorb(tracks: Sequence[Track], estimates: Sequence[Estimate], stamp: float,
         track.estimate = estimate
         track.seen = stamp
         track.state = State.FITTED
+
+
+def absorb_coarse(track: Track, estimate: Estimate, stamp: float, config: TrackingConfig) -> None:
+    """Makes the track `COARSE`. Boxes are too rough for a velocity, but show where the person is heading."""
+    if track.estimate.coarse and stamp > track.seen:
+        _update_heading(track, estimate, stamp - track.seen)
+    track.velocity = 0 * track.velocity
+    track.estimate = estimate
+    track.seen = stamp
+    track.state = State.COARSE
+
+
+def _update_heading(track: Track, estimate: Estimate, elapsed: float) -> None:
+    velocity = (estimate.pose.position - track.estimate.pose.position) / elapsed
+    if estimate.coarse and estimate.origin is not None:  # A box's size changes far more than the distance does.
+        ray = unit(estimate.pose.position - estimate.origin)
+        velocity -= ray * (ray @ velocity)
+    track.heading = track.heading + (velocity - track.heading) * -np.expm1(-2 * elapsed)

@@ -1,31 +1,38 @@
-"""Finds people in square tiles of an image. It only starts tracks: their crops come from the 3D body."""
+"""Finds people's boxes in square tiles of an image. A small SSD proposes them, and DETR verifies them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from hmr_ros.data.views import Image
-from hmr_ros.geometry import Array
-from hmr_ros.geometry.cameras import Camera
-from hmr_ros.geometry.rotations import look_along
-from hmr_ros.inference.sessions import ImageSession
-from hmr_ros.inference.threads import parallel_map
-from hmr_ros.vision.crops import Crops
+from hmr_ros.geometry import Array, Float
+from hmr_ros.vision import boxes
+from hmr_ros.vision.boxes import Box
 from hmr_ros.vision.encoder import sigmoid
-from hmr_ros.vision.pretrained import TILE_PX
+from hmr_ros.vision.pretrained import pretrained_sessions, verifier_session
 from hmr_ros.vision.resampling import resample
 
-LEAST_SCORE = 0.45
-TILE_SHARES = (1, 2 / 3)  # Of the image's shorter side. One more tile holds the whole image.
-OVERLAP = 0.3
-SAME_FACE = 0.14  # In body radii.
-KNOT_PX = 32
-ANCHORS = np.concatenate([
-    np.repeat((np.mgrid[:cells, :cells][::-1].reshape(2, -1).T + 0.5) / cells, count, 0)
-    for cells, count in ((28, 2), (14, 2), (7, 6))
-])  # fmt: skip
+LEAST_PROPOSED = 0.3
+SMALLEST = 0.07  # Of the image's height or width, whichever is less. A box with no side so long is not taken.
+LEAST_VERIFIED = 0.7  # DETR's score at which a person is as likely as not.
+SUREST_LOGIT = 4.0
+
+
+def _anchors() -> Float[Array, "1917 4"]:
+    """The SSD's default boxes (Liu et al., ECCV 2016), as x, y, width and height from 0 to 1."""
+    scales, anchors = [*np.linspace(0.2, 0.95, 6), 1], []
+    for level, cells in enumerate((19, 10, 5, 3, 2, 1)):
+        scale = scales[level]
+        shapes = [(scale, aspect) for aspect in (1, 2, 1 / 2, 3, 1 / 3)] + [(np.sqrt(scale * scales[level + 1]), 1)]
+        shapes = shapes if level else [(0.1, 1), *shapes[1:3]]
+        for row, column in np.ndindex(cells, cells):
+            middle = (column + 0.5) / cells, (row + 0.5) / cells
+            anchors += [(*middle, size * aspect**0.5, size / aspect**0.5) for size, aspect in shapes]
+    return np.array(anchors)
+
+
+ANCHORS = _anchors()
 
 
 @dataclass(frozen=True)
@@ -33,82 +40,75 @@ class Tile:
     x: float  # Of its centre, in pixels.
     y: float
     side: float
-    turns: int = 0  # Quarter turns, for a camera on its side.
+    turns: int = 0  # Quarter turns, for a person who lies down.
 
     def to_image(self, shares: Array) -> Array:
-        """Pixels of places (..., 2) that run from 0 to 1 across the tile."""
+        """The pixels at positions (..., 2) that run from 0 to 1 across the tile."""
         turn = np.linalg.matrix_power(np.array([[0, 1], [-1, 0]]), self.turns)
         return (shares - 0.5) @ turn * self.side + (self.x - 0.5, self.y - 0.5)
 
+    def within(self, size: tuple[int, int]) -> "Tile":
+        """Shrunk and moved so that it holds as little as it can of what lies outside the image."""
+        side = min(self.side, max(size))
+        margins = np.minimum(side, size) / 2
+        x, y = np.clip((self.x, self.y), margins, size - margins).tolist()
+        return Tile(x, y, side, self.turns)
 
-@lru_cache(maxsize=256)
-def tiles(size: tuple[int, int], turns: int) -> tuple[Tile, ...]:
-    found = [Tile(size[0] / 2, size[1] / 2, max(size), turns)]
-    for side in (share * min(size) for share in TILE_SHARES):
-        counts = [1 + int(np.ceil((length - side) / (side * (1 - OVERLAP)))) for length in size]
-        xs, ys = (np.linspace(side / 2, length - side / 2, count) for length, count in zip(size, counts, strict=True))
-        found += [Tile(x, y, side, turns) for x in xs for y in ys]
-    return tuple(dict.fromkeys(found))
+    def cut(self, image: Image, side_px: int) -> Array:
+        steps = (np.arange(-1, side_px // 4 + 1) + 0.5) * 4 / side_px
+        knots = self.to_image(np.dstack(np.meshgrid(steps, steps)))
+        return np.array(resample(image, knots[None], 4).rgb[0])
 
 
 @dataclass(frozen=True, eq=False)
-class Detection:
+class Proposal:
+    box: Box
     score: float
-    face: Array  # Pixels.
-    hips: Array
-    rim: Array  # Above the head, on the circle about the hips that holds the body.
-    shoulders: Array
-
-    @property
-    def radius(self) -> float:
-        return float(np.linalg.norm(self.rim - self.hips))
-
-    def crop(self, camera: Camera) -> Crops:
-        hips, rim, shoulders = camera.rays(np.array([self.hips, self.rim, self.shoulders]))
-        forward = hips if camera.lens.holds(self.hips) else shoulders
-        return Crops.framing(camera.centre[None], look_along(forward, rim - hips)[None], hips[None], rim[None, None])
+    cut_off: bool  # It ends at the tile's edge inside the image, so it may be only a part of the person.
 
 
-def guesses(size: tuple[int, int]) -> list[Detection]:
-    """Where an upright person might stand in a film's picture. The detector needs a face, and the encoder none."""
-    found = []
-    for radius in (0.45 * size[1], 0.28 * size[1]):
-        for x in size[0] / 2 + 0.45 * radius * np.arange(-2, 3):
-            hips, up = np.array([x, 0.52 * size[1]]), np.array([0, -radius])
-            found += [Detection(0, hips + 0.7 * up, hips, hips + up, hips + 0.5 * up)] * bool(0 < x < size[0])
-    return found
+def _proposals(found: Float[Array, "boxes 4"], scores: Array, tile: Tile, size: tuple[int, int]) -> list[Proposal]:
+    """From x, y, width and height within the tile."""
+    corners = tile.to_image(found[:, None, :2] + found[:, None, 2:] * [[-0.5], [0.5]])
+    inner = np.concatenate([np.sort(tile.to_image(np.array([[0.02] * 2, [0.98] * 2])), 0)], None)
+    proposals = []
+    for box, score in zip(np.sort(corners, 1).clip(0, size).reshape(-1, 4), scores.tolist(), strict=True):
+        at_edge = np.concatenate([box[:2] < inner[:2], box[2:] > inner[2:]]) & ~boxes.cut_sides(box, size)
+        if boxes.sides(box).min() > 2 and boxes.sides(box).max() > SMALLEST * min(size):
+            proposals.append(Proposal(box, score, bool(at_edge.any())))
+    return proposals
 
 
-def merged(detections: Sequence[Detection]) -> list[Detection]:
-    """One for each face, the best first."""
-    left, kept = sorted(detections, key=lambda found: -found.score), []
-    while left:
-        best = left[0]
-        same = [np.linalg.norm(other.face - best.face) <= SAME_FACE * best.radius for other in left]
-        group = [other for other, near in zip(left, same, strict=True) if near]
-        places = np.average([[d.face, d.hips, d.rim, d.shoulders] for d in group], 0, [d.score**4 for d in group])
-        kept.append(Detection(best.score, *places))
-        left = [other for other, near in zip(left, same, strict=True) if not near]
+def distinct(proposals: Sequence[Proposal]) -> list[Proposal]:
+    """Non-maximum suppression. Whole people go before those whom a tile has cut off."""
+    kept: list[Proposal] = []
+    for own in sorted(proposals, key=lambda own: (own.cut_off, -own.score)):
+        same = (boxes.overlap(own.box, other.box) > boxes.SAME_OVERLAP for other in kept)
+        part = (own.cut_off and boxes.share_inside(own.box, other.box) > boxes.PART_OVERLAP for other in kept)
+        if not any(same) and not any(part):
+            kept.append(own)
     return kept
 
 
 class Detector:
-    def __init__(self, session: ImageSession) -> None:
-        self._session = session
-        steps = (np.arange(-1, TILE_PX // KNOT_PX + 1) + 0.5) * KNOT_PX / TILE_PX
-        self._knots = np.dstack(np.meshgrid(steps, steps))
+    """Tiles are cut by the caller, so that the networks can run in the background while the images are reused."""
 
-    def __call__(self, scans: Sequence[tuple[Image, Tile]]) -> list[list[Detection]]:
-        """The people in each of these tiles."""
-        if not scans:
-            return []
-        boxes, logits = self._session(np.array(parallel_map(self._cut, *zip(*scans, strict=True))))
+    def __init__(self, device: str) -> None:
+        self._proposer = pretrained_sessions(device)[1]
+
+    def propose(self, pixels: Array, tiles: Sequence[Tile], sizes: Sequence[tuple[int, int]]) -> list[list[Proposal]]:
         found = []
-        for (_, tile), own, scores in zip(scans, boxes, sigmoid(logits[..., 0]), strict=True):
-            hits = np.flatnonzero(scores > LEAST_SCORE)
-            shares = own[hits].reshape(-1, 6, 2)[:, [0, 2, 3, 4]] / TILE_PX + ANCHORS[hits, None]
-            found.append(merged([Detection(s, *tile.to_image(p)) for s, p in zip(scores[hits], shares, strict=True)]))
+        for codes, logits, tile, size in zip(*self._proposer(pixels), tiles, sizes, strict=True):
+            hits = np.flatnonzero(sigmoid(logits) > LEAST_PROPOSED)
+            codes, anchors = codes[hits][:, [1, 0, 3, 2]] / (10, 10, 5, 5), ANCHORS[hits]
+            decoded = np.c_[anchors[:, :2] + codes[:, :2] * anchors[:, 2:], np.exp(codes[:, 2:]) * anchors[:, 2:]]
+            found.append(distinct(_proposals(decoded, sigmoid(logits[hits]), tile, size)))
         return found
 
-    def _cut(self, image: Image, tile: Tile) -> Array:
-        return resample(image, tile.to_image(self._knots)[None], KNOT_PX).rgb[0]
+    def verify(self, pixels: Array, tile: Tile, size: tuple[int, int]) -> list[Proposal]:
+        """The people in one tile. Their scores are logits, and those under 0 are more likely not people."""
+        (found,), (chances,) = verifier_session(self._proposer.device)(image=pixels[None])
+        chances = chances.astype(float).clip(1e-6, 1 - 1e-6)
+        logits = np.log(chances / (1 - chances) * (1 - LEAST_VERIFIED) / LEAST_VERIFIED)
+        hits = logits > -SUREST_LOGIT
+        return distinct(_proposals(found[hits], np.minimum(logits[hits], SUREST_LOGIT), tile, size))

@@ -1,4 +1,4 @@
-"""BlazePose (Google, Apache-2.0): downloaded in its makers' wheel, and converted once."""
+"""Others' networks, all under Apache-2.0. They are downloaded from their makers, and converted once."""
 
 from functools import cache
 from pathlib import Path
@@ -7,38 +7,70 @@ import numpy as np
 
 from hmr_ros.data.assets import REDUCTION
 from hmr_ros.inference.cache import cached
-from hmr_ros.inference.downloads import Wheel, read_members, sha256
-from hmr_ros.inference.sessions import ImageSession
+from hmr_ros.inference.downloads import Download, Wheel, read_file, read_members, read_tarred, sha256
+from hmr_ros.inference.sessions import ImageSession, Session
 from hmr_ros.vision.crops import HEIGHT, WIDTH
 from hmr_ros.vision.encoder import BLAZEPOSE, STEPS_PER_SIGMA
 
 MEDIAPIPE = Wheel("mediapipe==0.10.21", "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3", 35_622_638)
-MEMBERS = [
-    "mediapipe/modules/pose_landmark/pose_landmark_full.tflite",
-    "mediapipe/modules/pose_detection/pose_detection.tflite",
-]
-TILE_PX = 224
+MEMBERS = ["mediapipe/modules/pose_landmark/pose_landmark_full.tflite"]
+OBJECTRON = Download(
+    "https://registry.npmjs.org/@mediapipe/objectron/-/objectron-0.4.1675468480.tgz",
+    "fc3e37b326b05e8f596099c90b3e0931b05a56cd3160b9ac450b621794bac94c",
+    32_667_233,
+)
+SSD_MEMBER, SSD_OFFSET = "package/objectron_solution_packed_assets.data", 184  # The list of classes comes first.
+DETR = Download(
+    "https://huggingface.co/facebook/detr-resnet-50/resolve/main/model.safetensors",
+    "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+    166_587_896,
+)
+PROPOSER_PX, VERIFIER_PX = 300, 320
 CONVERSION = 2  # Raise it when the graphs change, so that older cached ones are not used.
 
+# The converters import onnx, which takes a second, so they are imported only when they are needed.
 
-def _convert() -> list[bytes]:
-    from hmr_ros.inference import blazepose_graphs  # Importing onnx takes a second.
 
-    landmarks, detection = read_members(MEDIAPIPE, MEMBERS)
+def _encoder() -> list[bytes]:
+    from hmr_ros.inference import mediapipe_graphs
+
     with np.load(REDUCTION) as reduction:
         in_steps = {level: matrix * STEPS_PER_SIGMA for level, matrix in reduction.items()}
-    encoder = blazepose_graphs.encoder(landmarks, (WIDTH, HEIGHT), in_steps, BLAZEPOSE)
-    return [encoder, blazepose_graphs.detector(detection, TILE_PX)]
+    return [mediapipe_graphs.encoder(read_members(MEDIAPIPE, MEMBERS)[0], (WIDTH, HEIGHT), in_steps, BLAZEPOSE)]
+
+
+def _proposer() -> list[bytes]:
+    from hmr_ros.inference import mediapipe_graphs
+
+    return [mediapipe_graphs.ssd(read_tarred(OBJECTRON, SSD_MEMBER)[SSD_OFFSET:], PROPOSER_PX)]
+
+
+def _verifier() -> list[bytes]:
+    from hmr_ros.inference import detr_graph
+
+    return [detr_graph.detector(read_file(DETR), VERIFIER_PX)]
 
 
 def pretrained_files(repair: bool = False) -> list[Path]:
-    """The encoder's and the detector's ONNX files."""
-    group = f"blazepose-{CONVERSION}-{sha256(REDUCTION.read_bytes())[:8]}"
-    return cached(group, ["encoder.onnx", "detector.onnx"], _convert, repair)
+    """The ONNX files of the encoder, the proposer and the verifier."""
+    return [
+        *cached(f"blazepose-{CONVERSION}-{sha256(REDUCTION.read_bytes())[:8]}", ["encoder.onnx"], _encoder, repair),
+        *cached(f"ssd-{CONVERSION}", ["proposer.onnx"], _proposer, repair),
+        *cached(f"detr-{CONVERSION}-{VERIFIER_PX}", ["verifier.onnx"], _verifier, repair),
+    ]
+
+
+_checked_files = cache(pretrained_files)
 
 
 @cache
 def pretrained_sessions(device: str) -> tuple[ImageSession, ImageSession]:
-    """The encoder and the detector, which all the pipelines of a process share."""
-    encoder, detector = pretrained_files()
-    return ImageSession(encoder, device), ImageSession(detector, device)
+    """The encoder and the proposer, which all the pipelines of a process share."""
+    encoder, proposer, _ = _checked_files()
+    return ImageSession(encoder, device), ImageSession(proposer, device)
+
+
+@cache
+def verifier_session(device: str) -> Session:
+    """It is large, so it is loaded when it is first needed. A node loads it as it starts."""
+    return Session(_checked_files()[2], device)

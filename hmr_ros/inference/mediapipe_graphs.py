@@ -1,4 +1,4 @@
-"""Cuts our encoder and detector out of BlazePose's two graphs. Numbers are its tensors' indices."""
+"""Cuts our encoder out of BlazePose, and our proposer out of Objectron's SSD. Numbers are their tensors' indices."""
 
 from collections.abc import Mapping
 
@@ -11,16 +11,13 @@ from hmr_ros.inference.tflite_graph import Graph
 # Each level's cell in pixels, and its tensors. 281 starts the silhouette's head.
 PYRAMID = {"coarse": (16, [275]), "middle": (8, [277]), "fine": (4, [279, 281])}
 HEAT, TRUNK, LANDMARKS, WORLD, PRESENCE = 298, 300, 337, 339, 340
-BOXES, SCORES = 441, 429
+SSD_BOXES, SSD_CLASSES, SSD_PERSON = 241, 244, 4
 FULL_CELLS, CELL_PX = 8, 32
 
 
 def _from_bytes(flatbuffer: bytes, low: float) -> Graph:
     graph = Graph(flatbuffer)
-    floats = graph.add("Cast", graph.add("Transpose", "image", perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
-    graph.bound[0] = graph.add("Mul", floats, np.array((1 - low) / 255, "f4"))
-    if low:
-        graph.bound[0] = graph.add("Add", graph.bound[0], np.array(low, "f4"))
+    graph.bound[0] = graph.image(low, 1)
     return graph
 
 
@@ -54,7 +51,9 @@ def encoder(
     return graph.finish([size[1], size[0], 3], outputs, levels)
 
 
-def detector(flatbuffer: bytes, side: int) -> bytes:
+def ssd(flatbuffer: bytes, side: int) -> bytes:
+    """Gives each anchor's box, and its logit of a person."""
     graph = _from_bytes(flatbuffer, -1)
-    outputs = [graph.add("Identity", graph.tensor(t), name=name) for name, t in (("boxes", BOXES), ("scores", SCORES))]
-    return graph.finish([side, side, 3], outputs)
+    boxes = graph.add("Identity", graph.tensor(SSD_BOXES), name="boxes")
+    scores = graph.add("Gather", graph.tensor(SSD_CLASSES), np.array(SSD_PERSON, "i8"), axis=2, name="scores")
+    return graph.finish([side, side, 3], [boxes, scores])

@@ -1,0 +1,36 @@
+"""What it means that a camera does not see a track."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from hmr_ros.geometry import Array
+from hmr_ros.geometry.cameras import Camera
+from hmr_ros.tracking.track import Track
+
+LEAST_PX_PER_M = 20  # A person who is smaller than this in an image is of no use there.
+
+
+def empty_views(track: Track, cameras: Mapping[str, Camera]) -> float:
+    """For someone whom one camera sees: how many others have their place in view, wherever on its ray that is."""
+    estimate = track.estimate
+    if estimate.origin is None:
+        return 0
+    along_ray = estimate.origin + np.reshape([0.8, 1, 1.25], (3, 1, 1)) * (estimate.points - estimate.origin)
+    return sum(
+        float(camera.sees(along_ray).mean())
+        for name, camera in cameras.items()
+        if name not in estimate.cameras
+        if camera.lens.matrix[0, 0] > LEAST_PX_PER_M * np.linalg.norm(estimate.pose.position - camera.centre)
+    )
+
+
+def is_leaving(track: Track, cameras: Mapping[str, Camera]) -> bool:
+    """Whether the person was on their way out of every camera's view when they were last seen."""
+
+    def in_view(points: Array) -> float:
+        return max(float(camera.sees(points).mean()) for camera in cameras.values())
+
+    now = in_view(track.estimate.points)
+    ahead = track.heading - track.up * (track.up @ track.heading)  # To fall out of the image is not to leave.
+    return now < 1 and in_view(track.estimate.points + ahead) < max(2 * now / 3, 0.2)

@@ -1,0 +1,40 @@
+"""The probability that a track is a person. It alone decides who is published."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hmr_ros.tracking.config import TrackingConfig
+from hmr_ros.vision.boxes import Detection
+
+
+@dataclass
+class Existence:
+    """Each term is a log of odds. Errors last from frame to frame, so more frames of the same add nothing."""
+
+    fit: float = 0  # From how well the mesh fits.
+    verdict: float | None = None  # From the verifier, or from views that agree, which no picture or thing can give.
+    novel: bool = False  # Whether it has moved, or come since the cameras began.
+    empty_views: float = 0  # How many other cameras have its place in view and find nobody there.
+
+    def add_fit(self, confidence: float, views: int, config: TrackingConfig) -> None:
+        odds = np.clip(confidence, 1e-3, 1 - 1e-3) / np.clip(1 - confidence, 1e-3, 1)
+        self.fit = float(np.clip(np.log(odds) - config.fit_offset, -config.strongest_fit, config.strongest_fit))
+        if views > 1:
+            self.verdict = max(self.verdict or 0, config.stereo_logit + self.fit)
+            self.novel |= self.fit > 0
+
+    def add_detections(self, detections: list[Detection], fitted: bool, config: TrackingConfig) -> None:
+        self.fit = self.fit if fitted else -config.strongest_fit
+        self.novel |= any(own.novel for own in detections)
+        self.verdict = max(own.logit for own in detections)
+
+    def inherit(self, older: "Existence") -> None:
+        self.novel |= older.novel
+        if older.verdict is not None:
+            self.verdict = max(older.verdict, self.verdict if self.verdict is not None else -np.inf)
+
+    def probability(self, config: TrackingConfig) -> float:
+        # Furniture hides people, so an empty view says little of someone who is known to be no picture.
+        against = self.empty_views * (config.hidden_logit if self.novel else config.picture_logit)
+        return float(1 / (1 + np.exp(against - self.fit - (self.verdict or 0))))

@@ -1,0 +1,68 @@
+"""Whether two tracks, or a track and a box, are of one person. A cost is under 1 where they may be."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hmr_ros.geometry.rotations import unit
+from hmr_ros.tracking import coarse
+from hmr_ros.tracking.association import KEYPOINTS, SAME_M, Rays, body_distance
+from hmr_ros.tracking.config import TrackingConfig
+from hmr_ros.tracking.track import Estimate, State, Track
+from hmr_ros.tracking.whereabouts import Whereabouts
+from hmr_ros.vision.boxes import Detection
+
+
+def _position_cost(track: Track, where: Whereabouts, stamp: float, config: TrackingConfig) -> float:
+    return track.whereabouts(stamp).sigmas_from(where, config.wander_m_s * (stamp - track.seen)) / config.gate_sigmas
+
+
+def has_jumped(track: Track, estimate: Estimate, stamp: float, config: TrackingConfig) -> bool:
+    """Whether the track's new estimate lies further off than its person can have moved."""
+    slack = config.fastest_m_s * (stamp - track.seen)
+    return track.whereabouts(stamp).sigmas_from(estimate.whereabouts, slack) > config.gate_sigmas / 2
+
+
+def box_cost(track: Track, detection: Detection, stamp: float, config: TrackingConfig) -> float:
+    return _position_cost(track, coarse.whereabouts(detection), stamp, config)
+
+
+def association_cost(old: Track, new: Track, stamp: float, config: TrackingConfig) -> float:
+    """Position counts for someone who is still held. Someone who has left is known by their colours alone."""
+    where = new.estimate.whereabouts
+    colours = old.colours.gap(new.colours) if old.colours and new.colours else None
+    costs = [np.inf]
+    if old.state is not State.ENDED:
+        costs.append(np.hypot(_position_cost(old, where, stamp, config), (colours or 0) / config.other_clothes))
+    elif colours is None and old.located:
+        costs.append(
+            old.whereabouts(stamp).sigmas_from(where) / config.gate_sigmas + 0.5 if not old.colours else np.inf
+        )
+    reach = config.fastest_m_s * (stamp - old.seen)
+    if colours is not None and (
+        not old.located or old.whereabouts(stamp).sigmas_from(where, reach) < config.gate_sigmas / 2
+    ):
+        costs.append(colours / config.same_clothes)
+    return float(min(costs))
+
+
+def replaces(seen: Track, lost: Track, config: TrackingConfig) -> bool:
+    """Whether a lost track lies on someone who is seen, and so was that person. A plain pose says only where."""
+    if seen.estimate.coarse or lost.estimate.coarse:
+        return lost.estimate.whereabouts.sigmas_from(seen.estimate.whereabouts) < config.gate_sigmas / 2
+    return bool(body_distance(lost.estimate.points, seen.estimate.points) < config.same_body_m)
+
+
+def duplicates(fitted: Sequence[Track], config: TrackingConfig) -> Iterator[tuple[Track, Track]]:
+    """Pairs of an earlier and a later track on one body, or where the later's only view shows the earlier's body."""
+    if len(fitted) < 2:
+        return
+    bodies = np.array([track.estimate.points for track in fitted])
+    same = body_distance(bodies[:, None], bodies) < config.same_body_m
+    for column, track in enumerate(fitted):
+        if (origin := track.estimate.origin) is not None:
+            rays = unit(bodies[column, None, :KEYPOINTS] - origin)
+            own = Rays(np.zeros(1, int), origin[None], rays, track.estimate.visible[None] + 0.1)
+            same[:, column] |= own.distances(bodies)[:, 0] < SAME_M
+    for row, column in np.argwhere(np.triu(same, 1)):
+        yield fitted[row], fitted[column]
