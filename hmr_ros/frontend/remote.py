@@ -17,7 +17,7 @@ from hmr_ros.frontend.view_selection import best_views
 from hmr_ros.geometry import Array, Float
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.inference.threads import one_blas_thread
-from hmr_ros.tracking.association import KEYPOINTS, unexplained
+from hmr_ros.tracking.association import unexplained
 from hmr_ros.tracking.prediction import Prediction, Scene
 from hmr_ros.tracking.track import State, Track, extrapolated
 from hmr_ros.vision.observations import CropObservation
@@ -71,7 +71,7 @@ class Edge:
             self._heard_at = view.stamp
         self._stamp = view.stamp
         predictions = self._predictions(view, wanted) if wanted else []
-        if fault := self._health.fault(view, {str(own.key): own.points[:KEYPOINTS] for own in predictions}):
+        if fault := self._health.fault(view):
             return EdgeView(view.camera, view.stamp, fault)
         with one_blas_thread():
             people = self._front_end.observe([view], predictions) if predictions else []

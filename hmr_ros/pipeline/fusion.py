@@ -8,7 +8,7 @@ import numpy as np
 
 from hmr_ros.body.describing import Describer
 from hmr_ros.body.files import load_body
-from hmr_ros.body.landmarks import COCO, sampled_points
+from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.cameras.monitor import CameraMonitor
 from hmr_ros.cameras.periods import Input, Periods
 from hmr_ros.data.bodies import Frame
@@ -117,8 +117,7 @@ class Fusion(Generic[Input, Kind]):
         return [own for own in observations if own.camera.name not in self._monitor.bumps.faults]
 
     def _faults(self, views: Sequence[Input]) -> dict[str, str]:
-        fitted = self.tracks.in_state(State.FITTED) if self.calibrated else []
-        return self._monitor.faults(views, {track.id: track.estimate.points[: len(COCO)] for track in fitted})
+        return self._monitor.faults(views, self.settings.stills)
 
     def _arrange(self, views: list[Input]) -> list[Input]:
         """The order in which the cameras were given changes nothing."""

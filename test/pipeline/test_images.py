@@ -144,7 +144,7 @@ def test_a_person_hidden_from_half_the_cameras_is_seen_in_every_frame():
 
 
 def test_a_black_and_a_frozen_camera_are_set_aside():
-    frames = run([[a, b, walk_images()[0][2], 0 * d] for a, b, _, d in walk_images()])
+    frames = run([[a, b, walk_images()[min(n, 5)][2], 0 * d] for n, (a, b, _, d) in enumerate(walk_images())])
     assert [report.fault for report in frames[-1].cameras] == ["", "", "frozen", "black"]
     assert [(body.id, body.cameras) for body in frames[-1].bodies] == [("p1", ("a", "b"))]
     assert run([[0 * image for image in walk_images()[0]]])[0].blind

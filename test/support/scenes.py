@@ -79,7 +79,9 @@ def _dressed(outfit):
 @cache
 def _room(size):
     patches = np.random.default_rng(size).integers(110, 190, (6, 8, 1)) + np.array([0, 5, 10])
-    return cv2.resize(patches.astype(np.uint8), size)
+    room = cv2.resize(patches.astype(np.uint8), size)
+    room[: size[1] // 24, : size[0] // 16] = 60  # A vent. With no sharp edge at all, a room looks like a fogged lens.
+    return room
 
 
 def photograph(camera, people):
