@@ -1,12 +1,12 @@
-# Nav2's collision monitor on our cloud of people. Launch our nodes with cloud_frame:=base_link.
-# The names are Jazzy's. On Humble, `max_points: 3` takes the place of `min_points: 4`.
+# Nav2's collision monitor on our cloud of people, for Jazzy and later. Humble has collision_monitor_humble.yaml.
+# Merge this into the section of the same name in your Nav2 parameters. Launch our nodes with cloud_frame:=base_link.
 collision_monitor:
   ros__parameters:
     base_frame_id: base_link
     odom_frame_id: odom
     cmd_vel_in_topic: cmd_vel_smoothed
     cmd_vel_out_topic: cmd_vel
-    # The cloud stops when the cameras cannot see. After this many seconds, so does the robot.
+    # If our temporal node dies, the robot stops after this many seconds. Keep it above our `cloud_timeout`.
     source_timeout: 1.0
     observation_sources: [people]
     people:

@@ -53,8 +53,12 @@
     lag: 0
     # Publish each body's REP-155 frames.
     publish_tf: true
-    # The frame of the point cloud. Default: that of the bodies.
+    # The robot's base, for a point cloud that stops it when blind. Default: the bodies' frame, with no stop.
     cloud_frame: ""
+    # With `cloud_frame`, the cloud stops the robot once the newest frame is this many seconds old. (0.1 to 60.0)
+    cloud_timeout: 0.7
+    # With `cloud_frame`, the cloud also stops the robot while any one camera fails.
+    stop_unwatched: false
     # An SMPL .pkl or .npz file, in place of the open body.
     body_model: ""
     # A folder from `adapt` or `train`, in place of the shipped weights.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
+    from hmr_ros.cameras.coverage import Coverage
     from hmr_ros.data.bodies import Body, Frame
     from hmr_ros.data.errors import HmrError
     from hmr_ros.data.settings import Settings
@@ -17,14 +18,15 @@ if TYPE_CHECKING:
     from hmr_ros.rig.calibration import fitted, load_rig
 
 __all__ = [
-    "Body", "Frame", "HmrError", "Image", "KeypointView", "Pipeline", "Recording", "Settings", "View", "fitted",
-    "load_rig",
+    "Body", "Coverage", "Frame", "HmrError", "Image", "KeypointView", "Pipeline", "Recording", "Settings", "View",
+    "fitted", "load_rig",
 ]  # fmt: skip
 _HOMES = (
     "data.errors",
     "data.settings",
     "data.bodies",
     "data.views",
+    "cameras.coverage",
     "rig.calibration",
     "recordings.recording",
     "pipeline.pipeline",

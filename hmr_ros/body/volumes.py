@@ -1,4 +1,4 @@
-"""Capsules that hold a body, for a planner to keep clear of."""
+"""Capsules and points that hold a body, for a planner to keep clear of."""
 
 import numpy as np
 
@@ -8,6 +8,9 @@ from hmr_ros.data.bodies import Body
 from hmr_ros.geometry import Array, Float
 
 SIGMAS_95 = 2.8
+LARGEST_MARGIN_M = 1.5  # Someone who has been lost for seconds would otherwise fill the building.
+FLESH_M = 0.1  # From a joint to the skin.
+SHELL_POINTS = 64  # On each joint's ellipsoid.
 _LIMBS = {
     ("hip", "knee"): ["hip"],
     ("knee", "ankle"): ["knee"],
@@ -32,6 +35,24 @@ HOLDER = np.array([next(i for i, parts in enumerate(CAPSULES.values()) if name i
 OUTERMOST = np.array([ends[1].endswith(("head", "hand", "foot")) for ends in CAPSULES])
 
 
+def _margins(variances: Array) -> Array:
+    return np.minimum(SIGMAS_95 * np.sqrt(variances.clip(0)), LARGEST_MARGIN_M)
+
+
+def _fibonacci_sphere(count: int) -> Float[Array, "count 3"]:
+    heights = np.linspace(-1, 1, count)
+    turns = np.pi * (3 - np.sqrt(5)) * np.arange(count)
+    radii = np.sqrt(1 - heights**2)
+    return np.c_[radii * np.cos(turns), radii * np.sin(turns), heights]
+
+
+def shell(body: Body) -> Float[Array, "points 3"]:
+    """Points on the joints' 95% ellipsoids, as far out as the skin may be."""
+    variances, axes = np.linalg.eigh(body.covariance)
+    offsets = _fibonacci_sphere(SHELL_POINTS) * (_margins(variances) + FLESH_M)[:, None]
+    return (body.joints[:, None] + offsets @ axes.swapaxes(1, 2)).reshape(-1, 3)
+
+
 def capsules(mesh: BodyModel, body: Body) -> tuple[Float[Array, "capsules 2 3"], Float[Array, " capsules"]]:
     """The ends and radii of capsules that hold the mesh and the joints' 95% ellipsoids."""
     ends = body.joints[ENDS]
@@ -42,4 +63,4 @@ def capsules(mesh: BodyModel, body: Body) -> tuple[Float[Array, "capsules 2 3"],
     along = ((offsets * spans).sum(1) / (spans * spans).sum(1)).clip(0, 1)
     radii = np.zeros(len(ends))
     np.maximum.at(radii, holders, np.linalg.norm(offsets - along[:, None] * spans, axis=1))
-    return ends, radii + SIGMAS_95 * np.sqrt(np.linalg.eigvalsh(body.covariance)[ENDS, -1].max(1))
+    return ends, radii + _margins(np.linalg.eigvalsh(body.covariance)[ENDS, -1].max(1))

@@ -31,7 +31,7 @@ Frame = dict[str, Stamped[Item]]
 
 @dataclass
 class Feed(Generic[Item]):
-    queue: deque[Stamped[Item]]
+    queue: deque[Stamped[Item]] = field(default_factory=deque)
     known_period: float | None = None
     gaps: deque[float] = field(default_factory=lambda: deque(maxlen=15))
     stamp: float = -inf  # Of its last image.

@@ -121,6 +121,12 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument("--force", action="store_true", help="Replace an earlier export.")
     _add_settings(export, ["body_model"])
 
+    upgrade = command(
+        "upgrade-bag", "sharing:upgrade_bag", "Copy a bag of release 0.1.0 with the current messages.", "old --out new"
+    )
+    upgrade.add_argument("bag", type=Path, metavar="BAG", help="A ROS 2 bag's folder, or a lone .db3 or .mcap.")
+    upgrade.add_argument("--out", type=Path, required=True, metavar="DIR", help="A new folder for the copy.")
+
     models = command("models", "running:models", "Download the pretrained files now, or mend damaged ones.", "--demo")
     models.add_argument("--demo", action="store_true", help="The demo's footage too.")
     models.add_argument("--body", action="store_true", help="Only print the path of the open body's file.")

@@ -17,6 +17,7 @@ import numpy as np
 
 from hmr_ros.body.files import load_body
 from hmr_ros.body.model import BodyModel
+from hmr_ros.cameras.coverage import Coverage
 from hmr_ros.cli.inputs import recording_of, settings_of
 from hmr_ros.cli.progress import tracked
 from hmr_ros.data.assets import OPEN_BODY
@@ -62,7 +63,12 @@ class _Job:
 
     def write(self, frames: Iterable[Frame], facts: Callable[[], dict[str, Any]]) -> None:
         """`facts` gives what else the summary says, once the frames are done."""
-        table, started, faults, recording = Table(), time.perf_counter(), Counter[str](), self._recording
+        table, started, faults, recording = (
+            Table(self._recording.cameras),
+            time.perf_counter(),
+            Counter[str](),
+            self._recording,
+        )
         frame_id, breaks = recording.frame_id, 0
         with staged(self._out) as folder, ExitStack() as stack:
             stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, self._interrupt))
@@ -113,7 +119,7 @@ def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> 
         return {"device": device, "weights": pipeline.card.digest, "seconds": seconds, "network_seconds": networks}
 
     job = _Job(recording, pipeline.model, out, overlay)
-    job.write(pipeline.run(job.taken(recording)), facts)
+    job.write(map(Coverage(recording.cameras).step, pipeline.run(job.taken(recording))), facts)
 
 
 def run(options: Namespace) -> None:

@@ -1,4 +1,4 @@
-"""`view` and `export`."""
+"""`view`, `export` and `upgrade-bag`."""
 
 import logging
 import subprocess
@@ -78,3 +78,11 @@ def export(options: Namespace) -> None:
         with new_folder(out, options.force, bag.FILES) as folder:
             bag.write_bag(result, model, folder)
     print(f"Wrote {out}", *notes, sep="\n")
+
+
+def upgrade_bag(options: Namespace) -> None:
+    from hmr_ros.exports import bag_upgrade
+
+    for topic, count in bag_upgrade.upgrade_bag(options.bag, options.out).items():
+        print(f"Rewrote {count} messages on {topic}.")
+    print(f"Wrote {options.out}")

@@ -8,6 +8,7 @@ from hmr_ros.data.measurements import Measurements
 from hmr_ros.geometry import Array, Bool, Float
 
 PARAMETERS = ("global_orient", "body_pose", "betas", "transl")  # SMPL's.
+POSE_FIELDS = (*PARAMETERS, "joints", "keypoints")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,24 @@ class Body:
     predicted: bool = False  # No camera saw the person in this frame.
     coarse: bool = False  # A person is there, but the pose is a placeholder.
     seen: Bool[Array, " 24"] = field(default_factory=lambda: np.zeros(24, bool))  # Some camera sees this joint.
+    forecast_joints: Float[Array, "24 3"] | None = None  # As expected the frame's `forecast` seconds on.
+    forecast_covariance: Float[Array, "24 3 3"] | None = None
+    hands: Float[Array, "2 21 3"] | None = None  # Left and right, in MediaPipe's order. NaN where unseen.
 
-    def at_rest(self) -> "Body":
-        return replace(self, velocities=0 * self.velocities)
+    @property
+    def fitted(self) -> bool:
+        """The pose comes from images, and is neither a placeholder nor a prediction."""
+        return not (self.coarse or self.predicted)
+
+    @property
+    def label(self) -> str:
+        """The id, and what a picture must say about the pose."""
+        return " ".join([self.id, *(state for state in ("coarse", "predicted") if getattr(self, state))])
+
+    def held_as(self, earlier: "Body") -> "Body":
+        """At rest in an earlier body's pose, with everything else as it is now, and without the evidence."""
+        pose = {name: getattr(earlier, name) for name in POSE_FIELDS}
+        return replace(self, **pose, velocities=0 * earlier.velocities, evidence=None)
 
 
 @dataclass(frozen=True)
@@ -63,6 +79,9 @@ class Frame:
     crowded: bool = False  # There are more people than the limit, and some are left out.
     weights: str = ""  # The digest of PaFF's weights.
     rig_fault: str = ""  # What is wrong with the calibration as a whole, if anything.
+    seeing: tuple[str, ...] = ()  # The cameras that could see. `Coverage` knows the rig, and fills this and the next.
+    watched: bool = False  # Every camera works and the calibration holds, so a lack of bodies can be believed.
+    forecast: float = 0  # The seconds ahead of each body's forecast, if it has one.
 
     @property
     def blind(self) -> bool:

@@ -1,4 +1,4 @@
-"""AMASS's layout: a file for each person and each unbroken stretch in which they were seen."""
+"""AMASS's layout: a file for each person and each unbroken stretch in which their pose was measured."""
 
 import re
 from collections.abc import Iterator
@@ -21,9 +21,9 @@ SAME_M = 0.001
 
 
 def _stretches(result: Result) -> Iterator[Array]:
-    rows = result.rows
+    rows = result.arrays
     for id in dict.fromkeys(rows["id"].tolist()):
-        seen = np.flatnonzero((rows["id"] == id) & ~rows["predicted"])
+        seen = np.flatnonzero((rows["id"] == id) & ~rows["predicted"] & ~rows["coarse"])
         frames, shots, gaps = (np.diff(rows[name][seen]) for name in ("frame", "shot", "stamp"))
         broken = (frames != 1) | (shots != 0) | (gaps <= 0) | (gaps > LONGEST_GAP * result.period)
         yield from filter(len, np.split(seen, np.flatnonzero(broken) + 1))
@@ -32,7 +32,7 @@ def _stretches(result: Result) -> Iterator[Array]:
 def _write(result: Result, model: BodyModel, stretch: Array, path: Path) -> float:
     """Returns how far the stretch's one shape moves any joint."""
     own, count = result.pose(model, stretch), len(stretch)
-    betas, stamps = np.median(own.betas, 0), result.rows["stamp"][stretch]
+    betas, stamps = np.median(own.betas, 0), result.arrays["stamp"][stretch]
     pose = replace(own, betas=np.tile(betas, (count, 1)))
     orient, angles, transl = model.to_smpl(pose)
     poses = np.c_[orient, angles]
@@ -46,24 +46,24 @@ def _write(result: Result, model: BodyModel, stretch: Array, path: Path) -> floa
         mocap_framerate=(count - 1) / (stamps[-1] - stamps[0]) if count > 1 else 1 / result.period,
         body_model=result.body_model,
         frame_id=result.frame_id,
-        id=result.rows["id"][stretch[0]],
-        frames=result.rows["frame"][stretch],
+        id=result.arrays["id"][stretch[0]],
+        frames=result.arrays["frame"][stretch],
         stamps=stamps,
     )
-    return float(np.linalg.norm(model.posed(pose).joints - result.rows["joints"][stretch], axis=-1).max())
+    return float(np.linalg.norm(model.posed(pose).joints - result.arrays["joints"][stretch], axis=-1).max())
 
 
 def write_amass(result: Result, model: BodyModel, folder: Path) -> list[str]:
     """Returns what the user should know."""
     taken, moved = set[str](), 0.0
     for stretch in _stretches(result):
-        person, frame = topic_name(result.rows["id"][stretch[0]])[:LONGEST_NAME], result.rows["frame"][stretch[0]]
+        person, frame = topic_name(result.arrays["id"][stretch[0]])[:LONGEST_NAME], result.arrays["frame"][stretch[0]]
         while (name := f"{person}_frame{frame:06}_poses.npz").casefold() in taken:
             person += "_"
         taken.add(name.casefold())
         moved = max(moved, _write(result, model, stretch, folder / name))
     if not taken:
-        raise HmrError(f"Nobody was seen in {result.path}, so there is no motion to write. Run on other footage.")
+        raise HmrError(f"Nobody was seen well enough for a pose in {result.path}. Run on other footage.")
     notes = [f"The betas belong to the body {result.body_model}. On any other they give another shape."]
     if moved > SAME_M:
         notes.append(f"One shape for each file moves joints by up to {1000 * moved:.0f} mm. --temporal full has one.")

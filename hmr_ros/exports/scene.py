@@ -12,39 +12,38 @@ import rerun.blueprint as layout
 
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.skeleton import JOINT
+from hmr_ros.data.bodies import Body
 from hmr_ros.data.views import KeypointView, View
 from hmr_ros.exports.result import Result
-from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera, Lens
 from hmr_ros.geometry.rotations import unit
-from hmr_ros.render.mesh import coarse, colour_of
+from hmr_ros.render.mesh import UNMEASURED, coarse, colour_of
 
 CELL_M = 0.03
 PICTURE_PX, JPEG_QUALITY = 640, 75
 FRUSTUM_M = 0.4
-PREDICTED = np.full(3, 0.45)  # Grey.
 PEOPLE = "/world/people"
 
 
 def _upright(result: Result) -> Any:
     """The world need not have z up, so the people say which axis is."""
-    joints = result.rows["joints"]
+    joints = result.arrays["joints"]
     up = (joints[:, JOINT["neck"]] - joints[:, JOINT["pelvis"]]).sum(0) + np.array([0, 0, 1e-9])
     axis = int(np.abs(up).argmax())
     return getattr(rr.ViewCoordinates, f"RIGHT_HAND_{'XYZ'[axis]}_{'UP' if up[axis] > 0 else 'DOWN'}")
 
 
 class _People:
-    def __init__(self, stream: rr.RecordingStream, result: Result, model: BodyModel) -> None:
-        self._stream, self._result, self._model = stream, result, coarse(model, CELL_M)
+    def __init__(self, stream: rr.RecordingStream, model: BodyModel) -> None:
+        self._stream, self._model = stream, coarse(model, CELL_M)
         self._shown: set[str] = set()
 
-    def show(self, rows: Array) -> None:
+    def show(self, bodies: Sequence[Body]) -> None:
         before, self._shown, faces = self._shown, set(), self._model.faces
-        for row in rows:
-            id, predicted = str(self._result.rows["id"][row]), self._result.rows["predicted"][row]
-            path, colour = f"{PEOPLE}/{rr.escape_entity_path_part(id)}", PREDICTED if predicted else colour_of(id)
-            vertices = self._model.vertices(self._result.pose(self._model, row))
+        for body in bodies:
+            path = f"{PEOPLE}/{rr.escape_entity_path_part(body.id)}"
+            colour = colour_of(body.id) if body.fitted else UNMEASURED
+            vertices = self._model.vertices(self._model.pose_of(body))
             corners, normals = vertices[faces], np.zeros_like(vertices)
             np.add.at(normals, faces, np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])[:, None])
             mesh = rr.Mesh3D(
@@ -53,9 +52,9 @@ class _People:
                 triangle_indices=None if path in before else faces,
                 albedo_factor=[*colour, 1.0],
             )
-            head = self._result.rows["joints"][row, [JOINT["head"]]]
+            head = body.joints[[JOINT["head"]]]
             self._stream.log(f"{path}/mesh", mesh)
-            self._stream.log(f"{path}/id", rr.Points3D(head, labels=[id + " predicted" * bool(predicted)]))
+            self._stream.log(f"{path}/id", rr.Points3D(head, labels=[body.label]))
             self._shown.add(path)
         for path in before - self._shown:
             for part in ("mesh", "id"):
@@ -117,12 +116,12 @@ def write_scene(
     stream.save(path, default_blueprint=layout.Blueprint(layout.Horizontal(space, *panels)))
     try:
         stream.log("/world", _upright(result), static=True)
-        people, start = _People(stream, result, model), None
-        for views, (stamp, rows) in zip(chain(frames, repeat(())), result.frames(), strict=False):
-            stamp = max((view.stamp for view in views), default=stamp)
+        people, start = _People(stream, model), None
+        for views, frame in zip(chain(frames, repeat(())), result.frames(), strict=False):
+            stamp = max((view.stamp for view in views), default=frame.stamp)
             start = stamp if start is None else start
             stream.set_time("time", duration=stamp - start)
-            people.show(rows)
+            people.show(frame.bodies)
             for view in views:
                 cameras[view.camera.name].show(view)
     finally:

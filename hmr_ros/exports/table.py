@@ -13,6 +13,7 @@ DECIMALS = 6
 POINTS = [*JOINT_NAMES, *(f"coco_{name}" for name in COCO)]
 COLUMNS = ["frame", "stamp", "id", "predicted", "shot", "confidence", "frame_id"]
 COLUMNS += [f"{point}_{axis}" for point in POINTS for axis in "xyz"]
+COLUMNS += ["coarse", "measured", "watched"]  # These come last, for readers that count the columns.
 
 
 def _text(name: str) -> str:
@@ -21,7 +22,7 @@ def _text(name: str) -> str:
 
 
 def write_csv(result: Result, path: Path) -> None:
-    rows = result.rows
+    rows = result.arrays
     columns = [
         rows["frame"].tolist(),
         rows["stamp"].round(DECIMALS).tolist(),
@@ -31,8 +32,14 @@ def write_csv(result: Result, path: Path) -> None:
         rows["confidence"].round(DECIMALS).tolist(),
     ]
     points = np.concatenate([rows["joints"], rows["keypoints"]], 1).round(DECIMALS)
+    last = zip(
+        rows["coarse"].astype(int).tolist(),
+        rows["measured"].round(DECIMALS).tolist(),
+        rows["frame_watched"][rows["frame"]].astype(int).tolist(),
+        strict=True,
+    )
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(COLUMNS)
-        for *values, places in zip(*columns, points, strict=True):
-            writer.writerow([*values, _text(result.frame_id), *places.ravel().tolist()])
+        for *values, places, state in zip(*columns, points, last, strict=True):
+            writer.writerow([*values, _text(result.frame_id), *places.ravel().tolist(), *state])

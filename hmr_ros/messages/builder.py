@@ -11,11 +11,16 @@ from hmr_ros.geometry import Array, Float
 from hmr_ros.geometry.rotations import to_quaternion
 
 
+def _rows(optional: Array | None) -> Float[Array, "rows 3"]:
+    return np.zeros((0, 3)) if optional is None else optional.reshape(-1, 3)
+
+
 class MessageBuilder:
     def __init__(self, types: Callable[[str], Any], sequence: Callable[[Array, str], Any]) -> None:
         """`types` gives the class for a name such as `std_msgs/msg/Header`.
 
         `sequence` turns an array into a sequence of variable length, given the code of its items as `array` has them.
+        Booleans have the code `?`.
         """
         self._types = types
         self._sequence = sequence
@@ -62,6 +67,10 @@ class MessageBuilder:
             shot=frame.shot,
             calibrated=frame.calibrated,
             bodies=[self._body(body) for body in frame.bodies],
+            cameras=list(frame.seeing),
+            watched=bool(frame.watched),
+            rig_fault=frame.rig_fault,
+            forecast=float(frame.forecast),
         )
 
     def _body(self, body: Body) -> Any:
@@ -71,10 +80,16 @@ class MessageBuilder:
             keypoints=self.points(body.keypoints),
             velocities=self.points(body.velocities, "Vector3"),
             covariance=body.covariance.astype(float).ravel(),
-            predicted=body.predicted,
+            predicted=bool(body.predicted),
             confidence=float(body.confidence),
             cameras=list(body.cameras),
             evidence=self._evidence(body.evidence),
+            coarse=bool(body.coarse),
+            measured=float(body.measured),
+            seen=self._sequence(body.seen, "?"),
+            forecast_joints=self.points(_rows(body.forecast_joints)),
+            forecast_covariance=self._sequence(_rows(body.forecast_covariance), "d"),
+            hands=self.points(_rows(body.hands)),
             **{name: np.array(getattr(body, name), float) for name in PARAMETERS},
         )
 

@@ -30,6 +30,10 @@ def _evidence(message: Any, calibrated: bool) -> Evidence | None:
     return Evidence(measurements, np.array(message.stamps), np.array(message.feature))
 
 
+def _optional(values: Array, *shape: int) -> Array | None:
+    return np.reshape(values, shape) if len(values) else None
+
+
 def _body(message: Any, calibrated: bool) -> Body:
     return Body(
         id=message.id,
@@ -37,16 +41,30 @@ def _body(message: Any, calibrated: bool) -> Body:
         keypoints=_rows(message.keypoints),
         covariance=np.reshape(message.covariance, (-1, 3, 3)),
         velocities=_rows(message.velocities),
-        measured=max(message.evidence.stamps, default=0),
+        measured=message.measured,
         predicted=message.predicted,
         confidence=message.confidence,
         cameras=tuple(message.cameras),
         evidence=_evidence(message.evidence, calibrated),
+        coarse=message.coarse,
+        seen=np.array(message.seen, bool),
+        forecast_joints=_optional(_rows(message.forecast_joints), -1, 3),
+        forecast_covariance=_optional(message.forecast_covariance, -1, 3, 3),
+        hands=_optional(_rows(message.hands), 2, -1, 3),
         **{name: getattr(message, name) for name in PARAMETERS},
     )
 
 
 def to_frame(message: Any) -> Frame:
     bodies = tuple(_body(body, message.calibrated) for body in message.bodies)
-    stamp = nanoseconds_of(message.header.stamp) / 1e9
-    return Frame(stamp, bodies, message.shot, calibrated=message.calibrated, weights=message.weights)
+    return Frame(
+        nanoseconds_of(message.header.stamp) / 1e9,
+        bodies,
+        message.shot,
+        calibrated=message.calibrated,
+        weights=message.weights,
+        rig_fault=message.rig_fault,
+        seeing=tuple(message.cameras),
+        watched=message.watched,
+        forecast=message.forecast,
+    )

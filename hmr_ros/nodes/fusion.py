@@ -10,6 +10,7 @@ import scipy.optimize  # noqa: F401  Tracking imports it when it first needs it,
 from std_msgs.msg import Header
 
 from hmr_ros import msg  # type: ignore[attr-defined]
+from hmr_ros.cameras.coverage import Coverage
 from hmr_ros.data.bodies import Frame
 from hmr_ros.data.settings import Settings
 from hmr_ros.frontend.remote import Wanted
@@ -49,13 +50,17 @@ class FusionNode(HmrNode):
         self._bodies = self.create_publisher(msg.BodyArray, RAW_BODIES, 5)
         self._pictures = Pictures(self, self._fusion.model, own.cameras)
         self._frame, self._sent, self._delay = Frame(0, ()), deque[float](maxlen=30), 0.0
+        self._rig_fault = ""
         self.report(self._statuses)
         self.start_thread(self._work)
 
     def _work(self) -> None:
         first = self._inputs.sources[self._own.cameras[0]]
+        coverage = Coverage(self._own.cameras)
         for views, nanoseconds in self._inputs.frames(self._own.tf_wait):
-            frame = self._fusion.step(views)
+            failing = self._inputs.failing()
+            frame = coverage.step(self._fusion.step(views), failing)
+            self._rig_fault = frame.rig_fault
             header = messages.header(nanoseconds, self._own.world_frame if frame.calibrated else first.frame)
             self._inputs.reports |= {report.name: report for report in frame.cameras}
             if self._wanted:
@@ -76,9 +81,11 @@ class FusionNode(HmrNode):
         values: dict[str, object] = {SUBSCRIBERS: self._bodies.get_subscription_count()}
         if not sent or time.monotonic() - sent[-1] > BLIND_S:
             blind = "nothing is published, since no camera gives a usable image."
-            return [*statuses, Status("bodies", ERROR, blind, values)]
-        values |= {"people": len(frame.bodies), "delay_s": round(self._delay, 3)}
+            return [*statuses, Status("bodies", ERROR, f"{self._rig_fault} {blind}".strip(), values)]
+        values |= {"people": len(frame.bodies), "watched": frame.watched, "delay_s": round(self._delay, 3)}
         values |= {"rate_hz": round((len(sent) - 1) / max(sent[-1] - sent[0], 1e-3), 1), "device": self._device}
+        if self._rig_fault:
+            return [*statuses, Status("bodies", ERROR, self._rig_fault, values)]
         crowd = f"more people than the limit of {self._fusion.settings.people}, or than free ids: some are left out."
         return [*statuses, Status("bodies", WARN if frame.crowded else OK, crowd if frame.crowded else "ok", values)]
 

@@ -36,7 +36,7 @@ class Humans:
         for body in bodies:
             self._describe(body)
             states, framed = self._people.heard(body.id, "joint_states"), self._tf and self._tf.get_subscription_count()
-            if body.predicted or not (states or framed):  # Neither message could say that it is only a prediction.
+            if not body.fitted or not (states or framed):  # Neither message could say that a pose was not measured.
                 continue
             links = rep155.links(self._model.posed(self._model.pose_of(body)))
             if framed:

@@ -111,6 +111,12 @@ class Inputs:
                 nanoseconds = newest.item.nanoseconds
                 yield views, nanoseconds + round((newest.stamp - nanoseconds / 1e9) * 1e9)
 
+    def failing(self) -> list[str]:
+        """The cameras that are silent or late."""
+        with self._arrived:
+            now = self._node.seconds()
+            return [name for name, feed in self._synchroniser.feeds.items() if feed.late or feed.silent(now)]
+
     def _decoded(self, name: str, stamped: Stamped[Any]) -> Any:
         with self.sources[name].rejecting():
             return self.sources[name].decoded(stamped.item)

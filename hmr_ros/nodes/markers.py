@@ -16,7 +16,7 @@ from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import unit
 from hmr_ros.geometry.transforms import rigid
 from hmr_ros.nodes.messages import points, poses, vector
-from hmr_ros.render.mesh import coarse, colour_of
+from hmr_ros.render.mesh import UNMEASURED, coarse, colour_of
 
 MESH_CELL_M = 0.045  # rclpy takes some microseconds for each corner of each triangle.
 SIGMAS_95 = 2.8
@@ -45,7 +45,7 @@ def _label(header: Header, ns: str, id: int, text: str, place: Array) -> Marker:
 def of_bodies(header: Header, model: BodyModel, bodies: Sequence[Body]) -> MarkerArray:
     mesh, drawn = coarse(model, MESH_CELL_M), [Marker(header=header, action=Marker.DELETEALL)]
     for number, body in enumerate(bodies):
-        colour = colour_of(body.id)
+        colour = UNMEASURED if body.coarse else colour_of(body.id)
         corners = points(mesh.vertices(mesh.pose_of(body)))
         triangles = [corners[index] for index in mesh.faces.ravel().tolist()]
         head, neck = body.joints[[JOINT["head"], JOINT["spine3"]]]
@@ -56,22 +56,15 @@ def of_bodies(header: Header, model: BodyModel, bodies: Sequence[Body]) -> Marke
                 number,
                 Marker.TRIANGLE_LIST,
                 colour,
-                0.3 if body.predicted else 0.8,
+                0.8 if body.fitted else 0.3,
                 (1, 1, 1),
                 points=triangles,
             ),
-            _marker(
-                header,
-                "skeleton",
-                number,
-                Marker.LINE_LIST,
-                WHITE,
-                1.0,
-                (0.012, 0, 0),
-                points=points(body.joints[BONES]),
-            ),
-            _label(header, "id", number, body.id, head + 0.35 * unit(head - neck)),
+            _label(header, "id", number, body.label, head + 0.35 * unit(head - neck)),
         ]
+        if not body.coarse:
+            bones = points(body.joints[BONES])
+            drawn.append(_marker(header, "skeleton", number, Marker.LINE_LIST, WHITE, 1.0, (0.012, 0, 0), points=bones))
         variances, axes = np.linalg.eigh(body.covariance[UNCERTAIN])
         axes[..., 0] *= np.linalg.det(axes)[:, None]
         for index, (pose, sizes) in enumerate(

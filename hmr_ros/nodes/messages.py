@@ -28,7 +28,12 @@ def _class(name: str) -> Any:
     return getattr(importlib.import_module(package.replace("/", ".")), kind)
 
 
-builder = MessageBuilder(_class, packed)
+def _sequence(values: Array, code: str) -> Any:
+    """rclpy keeps booleans in a list."""
+    return values.astype(bool).tolist() if code == "?" else packed(values, code)
+
+
+builder = MessageBuilder(_class, _sequence)
 header, points, transforms = builder.header, builder.points, builder.transforms
 
 

@@ -9,9 +9,9 @@ from shape_msgs.msg import SolidPrimitive
 from std_msgs.msg import Header
 
 from hmr_ros.body.model import BodyModel
-from hmr_ros.body.volumes import capsules
+from hmr_ros.body.volumes import capsules, shell
 from hmr_ros.data.bodies import Body
-from hmr_ros.geometry import Array, transforms
+from hmr_ros.geometry import Array, Float, transforms
 from hmr_ros.geometry.rotations import look_along
 from hmr_ros.nodes import messages
 from hmr_ros.render.mesh import coarse
@@ -27,10 +27,15 @@ FIELDS = [
 ]
 
 
-def cloud(header: Header, model: BodyModel, bodies: Sequence[Body], T_cloud_world: Array) -> PointCloud2:
+def occupied(model: BodyModel, bodies: Sequence[Body]) -> Float[Array, "points 3"]:
+    """Everyone's skin, and wherever else someone may be whose pose was not measured."""
     mesh = coarse(model, CELL_M)
-    skins = [mesh.vertices(mesh.pose_of(b)) for b in bodies]
-    points = transforms.apply(T_cloud_world, np.reshape(skins, (-1, 3))).astype("<f4")
+    skins = [mesh.vertices(mesh.pose_of(body)) for body in bodies]
+    return np.concatenate([np.zeros((0, 3)), *skins, *(shell(body) for body in bodies if not body.fitted)])
+
+
+def cloud(header: Header, places: Float[Array, "points 3"]) -> PointCloud2:
+    points = np.ascontiguousarray(places, "<f4")
     sizes = {"height": 1, "width": len(points), "point_step": 12, "row_step": points.nbytes}
     return PointCloud2(
         header=header, fields=FIELDS, is_dense=True, data=messages.packed(points.view("u1"), "B"), **sizes

@@ -68,7 +68,7 @@ class Pictures:
             steps = (np.arange(-1, CROPPED_PX // KNOT_PX + 1) + 0.5) * KNOT_PX / CROPPED_PX - 0.5
             knots = np.dstack(np.meshgrid(steps, steps)) * np.ptp(box, axis=0).max() + box.mean(0)
             cropped.publish(messages.image(header, resample(view.image, knots[None], KNOT_PX).rgb[0]))
-        if skeleton:
+        if skeleton and not body.coarse:
             pixels = camera.project(body.keypoints[OPENPOSE].mean(0))
             places = np.c_[
                 np.nan_to_num((pixels + 0.5) / camera.lens.size).clip(0, 1), camera.lens.holds(pixels) * body.confidence

@@ -88,4 +88,5 @@ def through_nodes(recording: Path, cameras: Sequence[str]) -> Iterator[Frame]:
             while received:
                 frame = received.pop(0)
                 first = frame.stamp if first is None else first
-                yield replace(frame, stamp=frame.stamp - first)
+                bodies = tuple(replace(body, measured=body.measured - first) for body in frame.bodies)
+                yield replace(frame, stamp=frame.stamp - first, bodies=bodies)

@@ -75,7 +75,17 @@ class TemporalSettings(Shared):
         0, "Frames that t-HMMR waits for. Each adds a frame's delay, and steadies the body.", span=(0, 6)
     )
     publish_tf: bool = setting(True, "Publish each body's REP-155 frames.")
-    cloud_frame: str = setting("", "The frame of the point cloud. Default: that of the bodies.")
+    cloud_frame: str = setting(
+        "", "The robot's base, for a point cloud that stops it when blind. Default: the bodies' frame, with no stop."
+    )
+    cloud_timeout: float = setting(
+        0.7,
+        "With `cloud_frame`, the cloud stops the robot once the newest frame is this many seconds old.",
+        span=(0.1, 60.0),
+    )
+    stop_unwatched: bool = setting(
+        False, "With `cloud_frame`, the cloud also stops the robot while any one camera fails."
+    )
 
 
 @dataclass(frozen=True)

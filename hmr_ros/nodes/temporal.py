@@ -7,28 +7,24 @@ from collections import deque
 from dataclasses import replace
 
 import numpy as np
-from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from hmr_ros import msg  # type: ignore[attr-defined]
 from hmr_ros.body.files import load_body
-from hmr_ros.data.bodies import Frame
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
 from hmr_ros.messages.reading import to_frame
 from hmr_ros.nodes import markers, messages
 from hmr_ros.nodes.base import ERROR, OK, WARN, HmrNode, Status, run
+from hmr_ros.nodes.cloud import CloudPublisher
 from hmr_ros.nodes.humans import Humans
-from hmr_ros.nodes.obstacles import CollisionObjects, cloud
+from hmr_ros.nodes.obstacles import CollisionObjects
 from hmr_ros.nodes.settings import BODIES, RAW_BODIES, TemporalSettings
-from hmr_ros.nodes.tf_listener import TfListener
 from hmr_ros.paff.weights import TemporalWeights
 from hmr_ros.temporal.causal import CausalSmoother
 from hmr_ros.tracking.ids import LIVE_IDS
 
 SILENT_S = 1.5
-TF_WAIT_S = 0.1
 
 
 class TemporalNode(HmrNode):
@@ -43,10 +39,9 @@ class TemporalNode(HmrNode):
         self._waiting: deque[msg.BodyArray] = deque(maxlen=1 + self._own.lag * self._smooths)
         self._bodies = self.create_publisher(msg.BodyArray, BODIES, 5)
         self._markers = self.create_publisher(MarkerArray, "hmr/markers", 1)
-        self._cloud = self.create_publisher(PointCloud2, "hmr/cloud", 1)
+        self._cloud = CloudPublisher(self, self._model, self._own)
         self._humans = Humans(self, self._model, self._own.publish_tf)
         self._objects = CollisionObjects(self, self._model, (f"{self._own.id_prefix}{n + 1}" for n in range(LIVE_IDS)))
-        self._tf = TfListener(self) if self._own.cloud_frame else None
         self._newest: msg.BodyArray | None = None
         self._arrived, self._arrived_at = threading.Condition(), -np.inf
         self._status = Status("bodies", OK, "ok")
@@ -86,37 +81,24 @@ class TemporalNode(HmrNode):
             self.get_logger().info(f"In view: {', '.join(ids) or 'nobody'}.")
         self._humans.publish(header, frame.bodies)
         self._objects.publish(header, frame.bodies)
-        try:
-            self._publish_cloud(header, frame)
-            status = Status(
-                "bodies", OK, "ok", {"people": len(frame.bodies), "delay_s": round(self.seconds() - frame.stamp, 3)}
-            )
-        except HmrError as error:
-            status = Status("bodies", WARN, f"no cloud: {error}.")
+        self._cloud.publish(header, frame)
         if self._markers.get_subscription_count():
             self._markers.publish(markers.of_bodies(header, self._model, frame.bodies))
-        return status
-
-    def _publish_cloud(self, header: Header, frame: Frame) -> None:
-        if self._cloud.get_subscription_count():
-            target = Header(stamp=header.stamp, frame_id=self._own.cloud_frame or header.frame_id)
-            T = (
-                self._tf.lookup(target.frame_id, header.frame_id, frame.stamp, time.monotonic() + TF_WAIT_S)
-                if self._tf
-                else np.eye(4)
-            )
-            self._cloud.publish(cloud(target, self._model, frame.bodies, T))
+        values: dict[str, object] = {"people": len(frame.bodies), "delay_s": round(self.seconds() - frame.stamp, 3)}
+        return Status("bodies", OK, "ok", values)
 
     def _statuses(self) -> list[Status]:
+        status = self._status
         if time.monotonic() - self._arrived_at > SILENT_S:
-            return [
-                Status(
-                    "bodies",
-                    WARN,
-                    f"waiting for {self.resolve_topic_name(RAW_BODIES)}. See the fusion node's diagnostics.",
-                )
-            ]
-        return [self._status]
+            waiting = f"waiting for {self.resolve_topic_name(RAW_BODIES)}. See the fusion node's diagnostics."
+            status = Status("bodies", WARN, waiting)
+        if reason := self._cloud.stopping:
+            return [status, Status("cloud", WARN, f"stopping the robot: {reason}.")]
+        return [status, Status("cloud", OK, "ok")]
+
+    def destroy_node(self) -> None:
+        self._cloud.close()
+        super().destroy_node()
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from hmr_ros.geometry.rotations import unit
 SUBPIXEL_BITS = 3
 LIGHT = unit(np.array([-0.3, -0.6, -0.75]))  # In the camera's frame.
 GOLDEN = 0.381966
+UNMEASURED = np.full(3, 0.45)  # Grey, for a pose that no image gave.
 
 
 def colour_of(id: str) -> Array:

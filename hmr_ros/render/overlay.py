@@ -17,7 +17,7 @@ from hmr_ros.data.bodies import Body, Frame
 from hmr_ros.data.views import KeypointView, View
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
-from hmr_ros.render.mesh import coarse, colour_of, paint
+from hmr_ros.render.mesh import UNMEASURED, coarse, colour_of, paint
 
 CELL_M = 0.022
 OPACITY = 0.72
@@ -57,14 +57,14 @@ class Overlay:
         image = cv2.addWeighted(painted, OPACITY, image, 1 - OPACITY, 0)
         for body, seer in shown:
             if seer.lens.holds(head := seer.project(body.joints[[JOINT["head"]]])[0]):
-                label(image, body.id + (" predicted" if body.predicted else ""), head + np.array([25, -25]))
+                label(image, body.label, head + np.array([25, -25]))
         fault = next((report.fault for report in frame.cameras if report.name == name), "")
         label(image, f"{name} {fault}", (8, 22))
         return image
 
     def _skinned(self, body: Body) -> tuple[Array, Array, Array]:
         pose = self._model.pose_of(body)
-        return self._model.vertices(pose), self._model.faces, colour_of(body.id)
+        return self._model.vertices(pose), self._model.faces, UNMEASURED if body.coarse else colour_of(body.id)
 
 
 def camera_for(body: Body, camera: Camera, frame: Frame) -> Camera | None:

@@ -12,8 +12,7 @@ from hmr_ros.data.bodies import Body, Frame
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.paff.weights import TemporalWeights
 from hmr_ros.temporal.objective import Weighting
-from hmr_ros.temporal.people import LONGEST_GAP_S, People, Person
-from hmr_ros.temporal.thmmr import Tokens
+from hmr_ros.temporal.people import LONGEST_GAP_S, Member, People
 
 
 class CausalSmoother:
@@ -35,12 +34,12 @@ class CausalSmoother:
                 return replace(due, bodies=self._smoothed(due.bodies, members))
         return None
 
-    def _smoothed(self, bodies: Sequence[Body], members: Sequence[tuple[Person, Tokens | None]]) -> tuple[Body, ...]:
-        """A person whose pose is an older frame's stays as they were smoothed then."""
+    def _smoothed(self, bodies: Sequence[Body], members: Sequence[Member]) -> tuple[Body, ...]:
+        """A person whose pose is an older frame's keeps it as it was smoothed then. A coarse body passes through."""
         new = {
             person: body
             for body, (person, tokens) in zip(bodies, members, strict=True)
-            if tokens or not person.smoothed
+            if person and (tokens or not person.smoothed)
         }
         if new:
             paths = [person.smoother.path(1, 1) for person in new]
@@ -48,4 +47,10 @@ class CausalSmoother:
             moved = self._describer.moved(list(new.values()), poses, np.array([path.velocities[0] for path in paths]))
             for person, body in zip(new, moved, strict=True):
                 person.smoothed = body
-        return tuple(p.smoothed if p in new else p.smoothed.at_rest() for p, _ in members if p.smoothed)
+        smoothed = []
+        for body, (member, _) in zip(bodies, members, strict=True):
+            if member and member.smoothed:
+                smoothed.append(member.smoothed if member in new else body.held_as(member.smoothed))
+            else:
+                smoothed.append(body)
+        return tuple(smoothed)

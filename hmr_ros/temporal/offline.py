@@ -1,6 +1,6 @@
 """`full` smoothing: looks ahead of each frame, and gives each person one shape once the recording has ended."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from hmr_ros.body.describing import Describer
 from hmr_ros.body.model import BodyModel
-from hmr_ros.data.bodies import Body, Frame
+from hmr_ros.data.bodies import POSE_FIELDS, Body, Frame
 from hmr_ros.geometry import Array
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.paff.weights import TemporalWeights
@@ -26,32 +26,32 @@ NOTHING = np.zeros(0)
 class _Block:
     """Frames that wait for nothing but the shapes, in little more memory than their results."""
 
-    frames: list[Frame]  # With no bodies.
-    members: list[list[tuple[int, bool]]]  # Each body's person, by number, and whether they were measured anew.
+    frames: list[Frame]  # Only coarse bodies have their poses.
+    members: list[list[tuple[int | None, bool]]]  # Each body's person by number, if any, and whether it is new.
     paths: dict[int, tuple[Path, list[Body]]]
 
 
 def _bare(body: Body) -> Body:
     """Only what smoothing leaves as it is."""
-    arrays: dict[str, Any] = dict.fromkeys(
-        ("global_orient", "body_pose", "betas", "transl", "joints", "keypoints", "velocities"), NOTHING
-    )
+    if body.coarse:
+        return body
+    arrays: dict[str, Any] = dict.fromkeys((*POSE_FIELDS, "velocities"), NOTHING)
     kept: dict[str, Any] = {"covariance": body.covariance.astype(np.float32), "evidence": None}
     return replace(body, **arrays | kept)
 
 
 def _closed(entries: list[Entry], count: int) -> _Block:
     """The first `count` of the entries, which end in the newest."""
+    held = Counter(person for _, members in entries for person, tokens in members if tokens)
+    frames = [replace(frame, bodies=tuple(map(_bare, frame.bodies))) for frame, _ in entries[:count]]
     bodies: dict[Person, list[Body]] = defaultdict(list)
-    held: dict[Person, int] = defaultdict(int)
-    for number, (frame, own_members) in enumerate(entries):
-        for body, (person, tokens) in zip(frame.bodies, own_members, strict=True):
-            held[person] += bool(tokens)
-            if tokens and number < count:
-                bodies[person].append(_bare(body))
+    for frame, (_, members) in zip(frames, entries, strict=False):
+        for body, (person, tokens) in zip(frame.bodies, members, strict=True):
+            if person and tokens:
+                bodies[person].append(body)
     return _Block(
-        [replace(frame, bodies=()) for frame, _ in entries[:count]],
-        [[(person.number, bool(tokens)) for person, tokens in own_members] for _, own_members in entries[:count]],
+        frames,
+        [[(person.number if person else None, bool(tokens)) for person, tokens in own] for _, own in entries[:count]],
         {person.number: (person.smoother.path(held[person], len(own)), own) for person, own in bodies.items()},
     )
 
@@ -63,9 +63,14 @@ def _opened(block: _Block, describer: Describer, shapes: dict[str, Array], last:
             for number, (path, bodies) in block.paths.items()
         }
     for frame, members in zip(block.frames, block.members, strict=True):
-        for number, fresh in members:
-            last[number] = next(coming[number]) if fresh else last[number].at_rest()
-        yield replace(frame, bodies=tuple(last[number] for number, _ in members))
+        smoothed = []
+        for body, (number, fresh) in zip(frame.bodies, members, strict=True):
+            if number is None:
+                smoothed.append(body)
+            else:
+                last[number] = next(coming[number]) if fresh else body.held_as(last[number])
+                smoothed.append(last[number])
+        yield replace(frame, bodies=tuple(smoothed))
 
 
 def smooth_offline(

@@ -33,7 +33,9 @@ class Person:
 
 
 # A frame, and for each body its person and its place in their history: none if their pose is an older frame's.
-Entry = tuple[Frame, list[tuple[Person, Tokens | None]]]
+# A coarse body has neither.
+Member = tuple[Person | None, Tokens | None]
+Entry = tuple[Frame, list[Member]]
 
 
 class People:
@@ -51,8 +53,12 @@ class People:
 
     def add(self, frame: Frame) -> None:
         self._people = {id: person for id, person in self._people.items() if self._lasts(person, frame)}
-        members: list[tuple[Person, Tokens | None]] = []
+        members: list[Member] = []
         for body in frame.bodies:
+            if body.coarse:  # A placeholder is not smoothed, and smoothing starts afresh after it.
+                self._people.pop(body.id, None)
+                members.append((None, None))
+                continue
             if not (person := self._people.get(body.id)):
                 shape = self.shapes[body.id] if self._window > 1 else None
                 smoother = Smoother(self._weighting, self._window, shape)
@@ -70,7 +76,8 @@ class People:
         """Smooths the frames that have `lag` others after them."""
         entries = [self.waiting.popleft() for _ in range(len(self.waiting) - lag)]
         for frame, members in entries:
-            if new := [(body, person, own) for body, (person, own) in zip(frame.bodies, members, strict=True) if own]:
+            pairs = zip(frame.bodies, members, strict=True)
+            if new := [(body, person, tokens) for body, (person, tokens) in pairs if person and tokens]:
                 self._smooth(frame, new)
         return entries
 

@@ -56,7 +56,7 @@ def _pseudo_labelled(recording: Recording, settings: Settings, frames: int, trac
     pipeline = Pipeline(replace(settings, temporal="full", thorough=True))
     table = Table()
     for frame in pipeline.run(track(islice(recording, frames), min(frames, recording.frames), "Labelling")):
-        table.add(replace(frame, bodies=tuple(body for body in frame.bodies if len(body.cameras) > 1)))
+        table.add(replace(frame, bodies=tuple(body for body in frame.bodies if body.fitted and len(body.cameras) > 1)))
     return Labelled(recording, table.arrays("", pipeline.model.name), pipeline.model, "the pseudo-labels")
 
 

@@ -1,4 +1,5 @@
 import csv
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -9,11 +10,14 @@ from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
 from hmr_ros.body.files import load_body
+from hmr_ros.body.landmarks import COCO
 from hmr_ros.body.skeleton import JOINT, JOINT_NAMES
 from hmr_ros.cli.main import main
 from hmr_ros.data.assets import OPEN_BODY
-from hmr_ros.exports.bag import DEFINITIONS
+from hmr_ros.exports.definitions import DEFINITIONS
+from hmr_ros.recordings.results import Table
 from support import smpl
+from support.bodies import every_state
 
 MM = 1e-3
 
@@ -103,10 +107,48 @@ def test_a_bag_holds_the_bodies_and_the_frames_of_those_seen(write_result):
         assert np.abs(placed["l_wrist_p2"][1] - wrist).max() < MM / 10
 
 
-def test_a_bag_does_not_say_that_blind_cameras_saw_nobody(write_result):
-    folder, _ = write_result(faults={"a was dark": 2})
-    assert export(folder, "bag") == 0
-    assert [len(array.bodies) for array in read_bag(folder / "bag")[0]] == [2] * 8
+@pytest.fixture
+def states(tmp_path, model):
+    table = Table()
+    for frame in every_state():
+        table.add(frame)
+    np.savez(tmp_path / "bodies.npz", **table.arrays("world", model.name))
+    return tmp_path
+
+
+def test_a_bag_holds_the_very_messages_that_the_nodes_publish(states, model):
+    serialization = pytest.importorskip("rclpy.serialization", reason="ROS is not sourced")
+    from hmr_ros.msg import BodyArray
+    from hmr_ros.nodes.messages import builder
+
+    assert export(states, "bag") == 0
+    with AnyReader([states / "bag"]) as reader:
+        written = [bytes(data) for c, _, data in reader.messages() if c.topic == "/hmr/bodies"]
+    frames = [frame for frame in every_state() if not frame.blind]
+    live = [builder.body_array(builder.header(round(own.stamp * 1e9), "world"), own, model.name) for own in frames]
+    assert len(written) == len(live) == 6
+    for data, message in zip(written, live, strict=True):  # As text, since NaN does not equal itself.
+        assert str(serialization.deserialize_message(data, BodyArray)) == str(message)
+
+
+def test_no_export_passes_a_placeholder_off_as_a_measured_pose(states):
+    assert [export(states, kind) for kind in ("bag", "amass", "csv")] == [0, 0, 0]
+    assert [message.transforms[0].header.stamp.nanosec for message in read_bag(states / "bag")[1]] == [0]
+    assert [np.load(path)["frames"].tolist() for path in (states / "amass").iterdir()] == [[0]]
+    with (states / "bodies.csv").open(newline="") as file:
+        assert [row["coarse"] + row["predicted"] for row in csv.DictReader(file)] == ["00", "10", "01"]
+
+
+def test_the_forecast_and_the_hands_are_stored_only_if_some_body_has_them(states, write_result):
+    assert not {"hands", "forecast_joints", "forecast_covariance"} & write_result()[1].keys()
+    hands = np.load(states / "bodies.npz")["hands"]
+    assert np.isnan(hands).all((2, 3)).tolist() == [[False, True], [True, True], [True, True]]
+
+
+def test_the_constants_name_the_joints_and_the_keypoints():
+    constants = dict(re.findall(r"^uint8 (\w+)=(\d+)", (DEFINITIONS / "Body.msg").read_text(), re.M))
+    expected = JOINT | {f"coco_{name}": index for index, name in enumerate(COCO)}
+    assert {name.lower(): int(index) for name, index in constants.items()} == expected
 
 
 def test_ros_reads_the_bag(write_result):
@@ -149,3 +191,5 @@ def test_a_damaged_result_names_the_array(write_result, capsys):
     folder, ours = write_result()
     np.savez(folder / "bodies.npz", **ours | {"betas": ours["betas"][:, :3]})
     assert export(folder, "csv") == 1 and "`betas` is not" in capsys.readouterr().err
+    np.savez(folder / "bodies.npz", **ours | {"frame_watched": ours["frame_watched"][:3]})
+    assert export(folder, "csv") == 1 and "`frame_watched` is not" in capsys.readouterr().err

@@ -75,7 +75,7 @@ def rig():
             robot.node.create_publisher(Image, decoy, 1)
         robot.place(links_of(drivers))
         robot.start("fusion", cameras=NAMES)
-        robot.start("temporal", cloud_frame="base_link")
+        robot.start("temporal", cloud_frame="base_link", cloud_timeout=2.0)
         yield robot
 
 
@@ -126,6 +126,10 @@ def test_diagnostics_give_each_cameras_figures_and_its_clock(robot):
     assert float(values["reprojection_px"]) < 12
 
 
+def covered(robot):
+    return robot.bodies[-1].cameras, robot.bodies[-1].watched
+
+
 def truncate(image):
     image.data = image.data[: len(image.data) // 2]
 
@@ -156,7 +160,9 @@ def test_a_failing_camera_is_named_set_aside_and_taken_back(robot, camera, fault
     with changed(robot.drivers[camera], **fault):
         assert robot.says(f"fusion: {NAMES[camera]}", words).level == b"\x01"
         robot.sees(set(NAMES) - {NAMES[camera]})
+        until(lambda: covered(robot) == ([name for name in NAMES if name != NAMES[camera]], False))
     assert robot.sees(NAMES).bodies[0].id == robot.id
+    until(lambda: covered(robot) == (NAMES, True))
     robot.says(f"fusion: {NAMES[camera]}", "ok")
 
 
@@ -182,6 +188,12 @@ def test_nothing_is_published_while_no_camera_can_see(robot):
         robot.bodies.clear()
         time.sleep(4 * ros.PERIOD_S)
         assert not robot.bodies
+
+
+def test_the_message_says_that_three_of_four_cameras_are_dead(robot):
+    with changed(*robot.drivers[1:], images=False):
+        until(lambda: covered(robot) == ([REALSENSE], False))
+    until(lambda: covered(robot) == (NAMES, True))
 
 
 def test_markers_frustums_and_overlays(robot):
@@ -239,7 +251,7 @@ def empty_room(robot):
 
 def test_the_cloud_holds_the_person_in_its_own_frame_and_empties_when_they_leave(robot):
     clouds = robot.listen(PointCloud2, "hmr/cloud")
-    cloud = until(lambda: clouds)[-1]
+    cloud = until(lambda: clouds and np.ptp(np.frombuffer(clouds[-1].data, "<f4")[2::3]) > 1 and clouds[-1])  # No stop.
     middle = np.frombuffer(cloud.data, "<f4").reshape(-1, 3).mean(0)
     assert cloud.header.frame_id == "base_link"
     assert np.linalg.norm((T_WORLD_BASE @ [*middle, 1])[:3] - TRUTH.mean(0)) < 0.2
@@ -249,6 +261,22 @@ def test_the_cloud_holds_the_person_in_its_own_frame_and_empties_when_they_leave
     predicted = [m.header.stamp for m in list(robot.bodies) if m.bodies and m.bodies[0].predicted]
     assert not [message for message in list(transforms) if message.transforms[0].header.stamp in predicted]
     assert max(m.header.stamp.sec + m.header.stamp.nanosec / 1e9 for m in list(robot.bodies) if m.bodies) < left + 1
+
+
+def test_darkness_stops_the_robot_and_is_never_an_empty_room(robot):
+    clouds = robot.listen(PointCloud2, "hmr/cloud")
+    pictures = [driver.picture for driver in robot.drivers]
+    robot.says("temporal: cloud", "ok")
+    robot.bodies.clear()
+    for driver in robot.drivers:
+        driver.picture = driver.picture // 50
+    try:
+        robot.says("temporal: cloud", "stopping the robot")
+        until(lambda: np.hypot(*np.frombuffer(clouds[-1].data, "<f4").reshape(-1, 3).T[:2]).min(initial=9) < 0.1)
+        assert not [message for message in list(robot.bodies) if message.watched and not message.bodies]
+    finally:
+        for driver, picture in zip(robot.drivers, pictures, strict=True):
+            driver.picture = picture
 
 
 def test_collision_objects_are_removed_with_the_track(robot):
