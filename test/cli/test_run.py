@@ -44,7 +44,7 @@ def test_the_result_holds_the_true_body_in_each_frame(result):
     assert bodies["frame"].tolist() == list(range(scenes.FRAMES))
     assert np.allclose(bodies["stamp"], bodies["frame"] / scenes.RATE)
     assert max(scenes.error_of(joints, scenes.walker(frame)) for frame, joints in enumerate(bodies["joints"])) < 0.04
-    assert (str(bodies["frame_id"]), int(bodies["format_version"])) == ("world", 1)
+    assert (str(bodies["frame_id"]), int(bodies["format_version"])) == ("world", 2)
     assert (summary["frames"], summary["people"]) == (scenes.FRAMES, {"p1": scenes.FRAMES})
     assert set(summary["seconds"]) == {"input", "fusion", "temporal"}
 

@@ -147,12 +147,12 @@ def unstamp(image):
         (0, {"edit_image": lambda image: setattr(image, "width", 9000)}, "2 to 8192 pixels"),
         (0, {"edit_image": unstamp}, "stamp of zero"),
         (0, {"edit_info": lambda info: setattr(info, "k", np.zeros(9))}, "all zero"),
-        (2, {"images": False}, "silent"),
         (2, {"picture": np.zeros((500, 600, 3), np.uint8)}, "black"),
         (2, {"noisy": False}, "frozen"),
         (2, {"delay": 0.7}, "late"),
+        (2, {"images": False}, "silent"),  # After `late`, since a silence has the camera's clock measured again.
     ],
-    ids=["truncated", "truncated jpeg", "encoding", "size", "stamp", "info", "silent", "black", "frozen", "late"],
+    ids=["truncated", "truncated jpeg", "encoding", "size", "stamp", "info", "black", "frozen", "late", "silent"],
 )
 def test_a_failing_camera_is_named_set_aside_and_taken_back(robot, camera, fault, words):
     for _ in range(8 * (words == "frozen")):  # Noise can stop only once it has been seen for a while.
