@@ -10,7 +10,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 include(CTest)
 
 rosidl_generate_interfaces(${PROJECT_NAME} msg/Evidence.msg msg/Body.msg msg/BodyArray.msg
-  msg/Look.msg msg/Looks.msg msg/Wanted.msg
+  msg/Look.msg msg/PersonBox.msg msg/Looks.msg msg/WantedPerson.msg msg/Wanted.msg
   DEPENDENCIES geometry_msgs std_msgs)
 
 # Over the generated package of the same name, with which ament_python_install_package would collide.

@@ -9,3 +9,4 @@ string distortion_model
 float64[16] pose  # From the world to the camera.
 string fault      # Why the image is of no use, if it is not.
 Look[] looks
+PersonBox[] boxes

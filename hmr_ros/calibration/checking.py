@@ -12,8 +12,9 @@ from hmr_ros.body.landmarks import HIPS, SHOULDERS
 from hmr_ros.calibration.collecting import FEWEST_SAMPLES, Footage
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import angle_between, exp
-from hmr_ros.geometry.transforms import invert, origin, rigid
+from hmr_ros.geometry.transforms import origin, rigid
 from hmr_ros.rig.blame import LEAST_GAIN, Explanation, likeliest, turned
+from hmr_ros.rig.conventions import MISTAKES
 from hmr_ros.rig.sightlines import (
     DELAY,
     MOVE,
@@ -34,17 +35,10 @@ LEAST_MOVE_M, LEAST_ZOOM = 0.15, 0.06
 WORST_MISS_M, FAR_OUT_M = 0.045, 0.07
 PLAUSIBLE_SIZES = (0.5, 1.5)  # From a small child to a giant.
 UNITS = {"millimetres": 1000, "centimetres": 100, "inches": 39.37, "decimetres": 10, "feet": 3.28}
-OPTICAL = rigid(np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0.0]]), np.zeros(3))  # T_optical_body.
-MISTAKES = {
-    "its pose is inverted: it leads from the camera to the world": invert,
-    "its pose is in body axes (x forward), not optical ones (z forward, y down)": lambda T: OPTICAL @ T,
-    "its pose is in OpenGL's axes (z back), not optical ones (z forward, y down)": lambda T: (
-        np.diag([1, -1, -1, 1]) @ T
-    ),
-    "its translation is its position in the world, not the world's in its frame": (
-        lambda T: rigid(T[..., :3, :3], -(T[..., :3, :3] @ T[..., :3, 3:])[..., 0])
-    ),
-}
+SHARED_FAULT = (
+    "no two cameras agree. Check that each lens is that of these images, at this size, and that any keypoints are "
+    "in pixels"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,8 +177,10 @@ def _diagnosed(footage: Footage, seen: Sightlines) -> Findings:
         lines, guess = _in_step(seen, best[0].guess)
     triangulation, as_given = Triangulation.of(lines, guess), Triangulation.of(lines, given)
     size_fault, sound = _size_fault(triangulation), True
+    if len({own[0] for own in faults if own}) > max(len(names) / 2, 2):  # So many faults at once have one cause.
+        faults, sound = [[SHARED_FAULT] for _ in names], False
     for camera, (own, offset) in enumerate(zip(faults, guess.offsets, strict=True)):
-        if np.count_nonzero(triangulation.weights[camera].any(1)) < FEWEST_SAMPLES / 2:
+        if np.count_nonzero(triangulation.weights[camera].any(1)) < min(FEWEST_SAMPLES, footage.stamps.shape[1]) / 2:
             own[:], sound = ["it hardly ever sees the person when another does, so it cannot be checked"], False
         elif not triangulation.median_residual(camera) < WORST_MISS_M:
             own[:], sound = (

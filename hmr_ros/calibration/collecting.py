@@ -65,7 +65,7 @@ class Footage:
         both = np.minimum(weights[:, 1:], weights[:, :-1])
         moves = (np.linalg.norm(np.diff(plane, axis=1), axis=-1) * both).sum(-1) / (both.sum(-1) + 1e-9)
         weights[:, 1:][moves > JUMP * sizes[:, 1:]] = 0
-        return Sightlines(self.stamps, plane, weights)
+        return Sightlines(self.stamps, plane, weights, continuous=self.stamps.shape[1] >= FEWEST_SAMPLES)
 
     def largest(self) -> list[list[PersonInView | None]]:
         return [[max(people, key=lambda seen: seen.size, default=None) for people in own] for own in self.people]
@@ -146,7 +146,14 @@ def _samples(frames: Iterable[Views], period: float) -> Iterator[dict[str, View 
             newest, due = {}, now + 0.9 * period
 
 
-def collect(frames: Iterable[Views], names: list[str], count: int, frame_s: float, settings: Settings) -> Footage:
+def collect(
+    frames: Iterable[Views],
+    names: list[str],
+    count: int,
+    frame_s: float,
+    settings: Settings,
+    fewest: int = FEWEST_SAMPLES,
+) -> Footage:
     """Samples about `count` frames, from the first that shows a person to two cameras until there are enough."""
     collectors, stamps, people = [_Collector(settings) for _ in names], list[list[float]](), []
     pictures: dict[int, tuple[int, View]] = {}
@@ -164,6 +171,6 @@ def collect(frames: Iterable[Views], names: list[str], count: int, frame_s: floa
             if len(stamps) == MOST_SAMPLES:
                 break
     cameras = [collector.camera for collector in collectors if collector.camera]
-    if len(cameras) < len(names) or sum(sum(map(bool, found)) > 1 for found in people) < FEWEST_SAMPLES:
+    if len(cameras) < len(names) or sum(sum(map(bool, found)) > 1 for found in people) < fewest:
         raise HmrError("Too few frames show a person to two cameras. Record someone moving in view of all for 30 s.")
     return Footage(cameras, np.array(stamps).T, [list(own) for own in zip(*people, strict=True)], pictures, frame_s)

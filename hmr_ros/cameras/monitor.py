@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from hmr_ros.cameras.bumps import BumpDetector
 from hmr_ros.cameras.health import Health
+from hmr_ros.cameras.rig_watch import RigWatch
 from hmr_ros.data.views import BaseView, View
 
 Input = TypeVar("Input", bound=BaseView)
@@ -13,6 +14,7 @@ Input = TypeVar("Input", bound=BaseView)
 class CameraMonitor:
     def __init__(self) -> None:
         self.bumps = BumpDetector()
+        self.rig = RigWatch()
         self._health = Health()
 
     def faults(self, views: Sequence[BaseView], stills: bool = False) -> dict[str, str]:

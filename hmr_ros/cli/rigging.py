@@ -13,11 +13,12 @@ from rich.text import Text
 
 from hmr_ros.body.files import load_body
 from hmr_ros.calibration import calibrating, checking
-from hmr_ros.calibration.collecting import Footage, collect
+from hmr_ros.calibration.collecting import FEWEST_SAMPLES, Footage, collect
 from hmr_ros.calibration.drawing import drawn
 from hmr_ros.cli.inputs import recording_of, settings_of
 from hmr_ros.cli.progress import tracked
 from hmr_ros.data.errors import HmrError
+from hmr_ros.data.settings import Settings
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.recordings.recording import Recording
 from hmr_ros.recordings.results import staged
@@ -27,13 +28,25 @@ from hmr_ros.vision.pretrained import pretrained_files
 HEIGHTS_M, BASELINES_M = (0.5, 2.5), (0.02, 50)
 
 
-def _watched(recording: Recording, options: Namespace) -> Footage:
+def _watched(recording: Recording, settings: Settings, fewest: int = FEWEST_SAMPLES) -> Footage:
     if len(recording.cameras) < 2:
         raise HmrError("One camera cannot be checked or placed by a person. Give two or more.")
     if not recording.keypoints:
         pretrained_files()
     frames = tracked(recording, recording.frames, "Watching")
-    return collect(frames, recording.cameras, recording.frames, recording.period, settings_of(options))
+    return collect(frames, recording.cameras, recording.frames, recording.period, settings, fewest)
+
+
+def explained(recording: Recording, settings: Settings, rig_fault: str) -> HmrError:
+    """What `check` finds in a recording whose rig the pipeline has called wrong."""
+    try:
+        footage = _watched(recording, settings, fewest=1)
+    except HmrError:
+        return HmrError(rig_fault)
+    with one_blas_thread():
+        faults = zip(recording.cameras, checking.check(footage).faults, strict=True)
+    findings = [f"  {name}: {'; '.join(own)}" for name, own in faults if own]
+    return HmrError("\n".join(["The calibration is wrong.", *findings]) if findings else rig_fault)
 
 
 def _print(header: list[str], rows: list[list[str]]) -> None:
@@ -50,7 +63,7 @@ def check(options: Namespace) -> int:
     except WrongUnit as error:  # The rest may still be worth checking.
         options.unit, shared = error.unit, [f"the unit is wrong: {error}"]
         recording = recording_of(options)
-    footage = _watched(recording, options)
+    footage = _watched(recording, settings_of(options))
     with one_blas_thread():
         findings = checking.check(footage)
     columns = recording.cameras, findings.faults, findings.reprojection_px, findings.mended.offsets
@@ -108,7 +121,7 @@ def calibrate(options: Namespace) -> None:
     recording = recording_of(options, no_calibration=True)
     known, model = _known(recording, options), load_body(options.body_model)
     with staged(out.parent) as folder:
-        footage = _watched(recording, options)
+        footage = _watched(recording, settings_of(options))
         print("Adjusting the cameras and the bodies...", file=sys.stderr)
         with one_blas_thread():
             found = calibrating.calibrate(model, footage, known)

@@ -33,6 +33,8 @@ from hmr_ros.recordings.results import BODIES_FILE, SUMMARY_FILE, Table, staged
 from hmr_ros.render.overlay import Mosaic, video_writer
 from hmr_ros.vision.pretrained import pretrained_files, pretrained_sessions
 
+WRONG_FRAMES = 60  # `run` does not wait for the end once so many more frames had a wrong rig than had bodies.
+
 _Item = TypeVar("_Item")
 
 
@@ -77,6 +79,7 @@ class _Job:
                 frame_id, breaks = frame_id if frame.calibrated else recording.cameras[0], frame.shot
                 faults.update(f"{report.name} was {report.fault}" for report in frame.cameras if report.fault)
                 faults.update({report.doubt.rstrip(".") for report in frame.cameras if report.doubt})
+                faults.update(["the calibration was wrong. Run `hmr-ros check`"] * bool(frame.rig_fault))
                 faults.update(["there were more people than --people"] * frame.crowded)
             if self._interrupted and not table.frames:
                 raise KeyboardInterrupt
@@ -103,6 +106,21 @@ class _Job:
             print(f"The overlay is {(self._out / RESULT_VIDEO).resolve()}")
 
 
+def _on_a_sound_rig(frames: Iterable[Frame], recording: Recording, settings: Settings) -> Iterator[Frame]:
+    """Fails if the rig is wrong in most of the frames with people. A camera that is bumped late loses no result."""
+    balance, fault = 0, ""
+    for frame in frames:
+        balance += 1 if frame.rig_fault else -bool(frame.bodies)
+        fault = frame.rig_fault or fault
+        if balance > WRONG_FRAMES:
+            break
+        yield frame
+    if balance > 0:
+        from hmr_ros.cli.rigging import explained
+
+        raise explained(recording, settings, fault)
+
+
 def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> None:
     if recording.keypoints and len(recording.cameras) < 2:
         raise HmrError("Keypoints alone need two calibrated cameras or more. For less, run on the videos.")
@@ -119,7 +137,8 @@ def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> 
         return {"device": device, "weights": pipeline.card.digest, "seconds": seconds, "network_seconds": networks}
 
     job = _Job(recording, pipeline.model, out, overlay)
-    job.write(map(Coverage(recording.cameras).step, pipeline.run(job.taken(recording))), facts)
+    frames = map(Coverage(recording.cameras).step, pipeline.run(job.taken(recording)))
+    job.write(_on_a_sound_rig(frames, recording, settings), facts)
 
 
 def run(options: Namespace) -> None:

@@ -24,7 +24,7 @@ def _framings(box: Box, size: tuple[int, int]) -> list[tuple[Array, Array]]:
     whole = [(middle, up)]
     upper_body = [(np.array([middle[0], box[3] - 0.1 * height]), np.array([0, -0.95 * height]))]
     if width > height:
-        return [*upper_body, (middle, sideways), (middle, -sideways)] + whole
+        return [*upper_body, (middle, sideways), (middle, -sideways), *whole]
     if cut_above and not cut_below:
         return [*whole, (np.array([middle[0], box[1]]), 2 * up)]
     return [*whole, *upper_body, (middle, -up)]  # The last is for a camera that hangs upside down.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +14,15 @@ from hmr_ros.data.views import View
 from hmr_ros.estimation.interface import Effort, Observed
 from hmr_ros.frontend.fast_schedule import FOLLOWED_VIEWS, may_refine
 from hmr_ros.frontend.images import ImageFrontEnd
+from hmr_ros.frontend.search import mesh_boxes
 from hmr_ros.frontend.view_selection import best_views
 from hmr_ros.geometry import Array, Float
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.tracking.association import unexplained
-from hmr_ros.tracking.prediction import Prediction, Scene
+from hmr_ros.tracking.prediction import Prediction, Scene, standing
 from hmr_ros.tracking.track import State, Track, extrapolated
-from hmr_ros.vision.boxes import Detection
+from hmr_ros.vision.boxes import PART_OVERLAP, SAME_OVERLAP, Detection, overlap, share_inside
 from hmr_ros.vision.observations import CropObservation
 
 ENCODINGS_PER_S = 10  # Of a person. An edge has time to spare, so its link sets this.
@@ -36,12 +38,14 @@ class Wanted:
     keys: Sequence[int]
     points: Float[Array, "people points 3"]
     velocities: Float[Array, "people 3"]
+    standings: Sequence[Mapping[str, Any]]  # As `tracking.prediction.standing` gives them.
 
     @classmethod
     def of(cls, tracks: Sequence[Track], stamp: float) -> "Wanted":
         points = [t.estimate.points + extrapolated([t], stamp).position - t.estimate.pose.position for t in tracks]
         velocities = np.reshape([track.velocity[SHIFT] for track in tracks], (-1, 3))
-        return cls(stamp, [track.key for track in tracks], np.reshape(points, (-1, len(SAMPLED), 3)), velocities)
+        keys, standings = [track.key for track in tracks], [standing(track) for track in tracks]
+        return cls(stamp, keys, np.reshape(points, (-1, len(SAMPLED), 3)), velocities, standings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +78,15 @@ class Edge:
         self._stamp = view.stamp
         predictions = self._predictions(view, wanted) if wanted else []
         if fault := self._health.fault(view):
+            self._front_end.reset()
             return EdgeView(view.camera, view.stamp, fault)
+        meshes = [own for own in predictions if not own.coarse]
         with one_blas_thread():
-            people = self._front_end.observe([view], predictions) if predictions else []
+            people = self._front_end.observe([view], meshes) if meshes else []
             found = self._front_end.search([view], predictions)
-        observations = {
-            p.key: own for p, person in zip(predictions, people, strict=True) for own in person.observations
-        }
-        return EdgeView(view.camera, view.stamp, "", observations, found)
+            detections = self._front_end.detect([view], predictions)
+        observations = {p.key: own for p, person in zip(meshes, people, strict=True) for own in person.observations}
+        return EdgeView(view.camera, view.stamp, "", observations, found, detections)
 
     def _predictions(self, view: View, wanted: Wanted) -> list[Prediction]:
         if wanted.stamp != self._wanted_stamp:  # Fusion's clock may differ from ours, so only a change counts.
@@ -90,12 +95,14 @@ class Edge:
         if view.stamp - self._heard_at > FORGOTTEN_S or not wanted.keys:
             return []
         lead = np.clip(view.stamp - wanted.stamp, 0, LONGEST_LEAD_S)
-        scene = Scene(wanted.points + lead * wanted.velocities[:, None], {view.camera.name: view.camera})
+        solid = np.array([own["state"] is State.FITTED for own in wanted.standings])
+        scene = Scene(wanted.points + lead * wanted.velocities[:, None], {view.camera.name: view.camera}, solid)
         new = set(wanted.keys) - self._keys
         self._keys = set(wanted.keys)
+        predictions = [replace(a, **b) for a, b in zip(scene.predictions(wanted.keys), wanted.standings, strict=True)]
         # As in one process, someone new is encoded at once, and does not wait for a turn.
         return [
-            replace(own, state=State.TENTATIVE) if own.key in new else own for own in scene.predictions(wanted.keys)
+            replace(own, state=State.TENTATIVE) if own.key in new and not own.coarse else own for own in predictions
         ]
 
 
@@ -134,4 +141,14 @@ class RemoteFrontEnd:
         )
 
     def detect(self, views: Sequence[EdgeView], known: Sequence[Prediction]) -> list[Detection]:
-        return [detection for view in views for detection in view.detections]
+        """An edge hears of a new mesh some frames late, and until then reports that person's box as a stranger's."""
+        return [
+            own
+            for view in views
+            for own in view.detections
+            if own.key
+            or not any(
+                overlap(own.box, mesh) > SAME_OVERLAP or share_inside(own.box, mesh) > PART_OVERLAP
+                for mesh in mesh_boxes(view.camera, known).values()
+            )
+        ]

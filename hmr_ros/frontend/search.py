@@ -67,20 +67,23 @@ def _points_in(camera: Camera, prediction: Prediction) -> Array:
     return transforms.apply(invert(camera.T_camera_world) @ placed.T_camera_world, prediction.points)
 
 
-def _meshes(view: View, known: Sequence[Prediction]) -> dict[Prediction, Array]:
-    """The meshes whose place in this image is known. That of a mesh which one other camera sees is not."""
-    name = view.camera.name
+def _meshes(camera: Camera, known: Sequence[Prediction]) -> dict[int, Array]:
+    """By key, the meshes whose place in this image is known. That of a mesh which one other camera sees is not."""
     return {
-        own: _points_in(view.camera, own)
+        own.key: _points_in(camera, own)
         for own in known
-        if own.state in (State.FITTED, State.TENTATIVE) and name in own.cameras
-        if own.origin is None or name in own.seen_by
+        if own.state in (State.FITTED, State.TENTATIVE) and camera.name in own.cameras
+        if own.origin is None or camera.name in own.seen_by
     }
 
 
+def mesh_boxes(camera: Camera, known: Sequence[Prediction]) -> dict[int, Box]:
+    found = {key: boxes.box_of(camera, points) for key, points in _meshes(camera, known).items()}
+    return {key: box for key, box in found.items() if boxes.area(box)}
+
+
 def _snapshot(view: View, known: Sequence[Prediction]) -> Snapshot:
-    meshes = {own.key: boxes.box_of(view.camera, points) for own, points in _meshes(view, known).items()}
-    return Snapshot(view.stamp, view.image.thumbnail, {key: box for key, box in meshes.items() if boxes.area(box)})
+    return Snapshot(view.stamp, view.image.thumbnail, mesh_boxes(view.camera, known))
 
 
 class PersonSearch:
@@ -223,7 +226,7 @@ class PersonSearch:
             observation
             for view in (views if observations else ())
             for observation in unexplained(
-                [own for own in observations if own.camera is view.camera], list(_meshes(view, known).values())
+                [own for own in observations if own.camera is view.camera], list(_meshes(view.camera, known).values())
             )
         ]
 

@@ -39,7 +39,8 @@ class EdgeInput(Source):
         view = decoded.view
         observations = {key: replace(own, stamp=stamp) for key, own in view.observations.items()}
         found = [replace(own, stamp=stamp) for own in view.found]
-        return replace(view, stamp=stamp, period=period, observations=observations, found=found)
+        boxes = [replace(own, stamp=own.stamp + stamp - view.stamp) for own in view.detections]
+        return replace(view, stamp=stamp, period=period, observations=observations, found=found, detections=boxes)
 
     def waiting(self) -> str:
         return f"silent: waiting for {self.topic}. Start an encoder node whose `cameras` has {self.name}."

@@ -13,6 +13,8 @@ from hmr_ros.messages.reading import nanoseconds_of
 from hmr_ros.nodes.messages import packed
 from hmr_ros.paff.batching import LEVEL_NAMES
 from hmr_ros.rig.calibration import checked_lens
+from hmr_ros.tracking.track import State
+from hmr_ros.vision.boxes import Detection
 from hmr_ros.vision.colours import Colours
 from hmr_ros.vision.crops import Crops
 from hmr_ros.vision.encoder import LEVELS, Encoded
@@ -20,16 +22,43 @@ from hmr_ros.vision.flow import Flow
 from hmr_ros.vision.observations import CropObservation, keypoint_rays, keypoint_scores
 
 REMEMBERED = 64  # Encodings of one camera.
+FLAGS = ("coarse", "published", "verified")
 
 
 def from_wanted(header: Header, wanted: Wanted) -> msg.Wanted:
-    arrays = {"points": packed(wanted.points, "f"), "velocities": packed(wanted.velocities, "f")}
-    return msg.Wanted(header=header, keys=list(wanted.keys), **arrays)
+    people = [
+        msg.WantedPerson(
+            key=key,
+            points=packed(points, "f"),
+            velocity=velocity.astype(np.float32),
+            state=own["state"].name,
+            seen_by=list(own["seen_by"]),
+            origin=packed(np.zeros(0) if own["origin"] is None else own["origin"], "f"),
+            **{name: bool(own[name]) for name in FLAGS},
+        )
+        for key, points, velocity, own in zip(
+            wanted.keys, wanted.points, wanted.velocities, wanted.standings, strict=True
+        )
+    ]
+    return msg.Wanted(header=header, people=people)
 
 
 def to_wanted(message: msg.Wanted) -> Wanted:
-    points, velocities = np.reshape(message.points, (-1, len(SAMPLED), 3)), np.reshape(message.velocities, (-1, 3))
-    return Wanted(nanoseconds_of(message.header.stamp) / 1e9, list(message.keys), points.astype(float), velocities)
+    people = message.people
+    standings = [
+        {
+            "state": State[own.state],
+            "seen_by": tuple(own.seen_by),
+            "origin": np.array(own.origin) if own.origin else None,
+        }
+        | {name: getattr(own, name) for name in FLAGS}
+        for own in people
+    ]
+    points = np.array([own.points for own in people], float).reshape(-1, len(SAMPLED), 3)
+    velocities = np.reshape([own.velocity for own in people], (-1, 3))
+    return Wanted(
+        nanoseconds_of(message.header.stamp) / 1e9, [own.key for own in people], points, velocities, standings
+    )
 
 
 def _from_observation(key: int, observation: CropObservation) -> msg.Look:
@@ -61,6 +90,12 @@ def from_edge_view(header: Header, camera_frame: str, view: EdgeView) -> msg.Loo
         pose=view.camera.T_camera_world.ravel(),
         fault=view.fault,
         looks=[_from_observation(*entry) for entry in [*view.observations.items(), *((0, own) for own in view.found)]],
+        boxes=[
+            msg.PersonBox(
+                key=own.key, age=view.stamp - own.stamp, box=own.box, logit=float(own.logit), novel=bool(own.novel)
+            )
+            for own in view.detections
+        ],
     )
 
 
@@ -111,4 +146,7 @@ class EdgeReader:
                 observations[sent.key] = observation
             else:
                 found.append(observation)
-        return EdgeView(camera, stamp, message.fault, observations, found)
+        detections = [
+            Detection(camera, stamp - own.age, own.box, own.logit, own.novel, own.key) for own in message.boxes
+        ]
+        return EdgeView(camera, stamp, message.fault, observations, found, detections)

@@ -13,6 +13,7 @@ from hmr_ros.nodes.base import HmrNode, run
 from hmr_ros.nodes.camera_input import camera_inputs
 from hmr_ros.nodes.inputs import Inputs
 from hmr_ros.nodes.settings import LOOKS_DEPTH, WANTED, FusionSettings, looks_topic
+from hmr_ros.vision.pretrained import verifier_session
 
 
 class EncoderNode(HmrNode):
@@ -26,7 +27,9 @@ class EncoderNode(HmrNode):
         self.create_subscription(
             msg.Wanted, WANTED, self._want, QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         )
-        self.get_logger().info(f"Running on {self._edges[own.cameras[0]].device}.")
+        device = self._edges[own.cameras[0]].device
+        verifier_session(device)
+        self.get_logger().info(f"Running on {device}.")
         self.report(self._inputs.statuses)
         self.start_thread(self._work)
 

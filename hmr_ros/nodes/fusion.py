@@ -24,7 +24,7 @@ from hmr_ros.nodes.settings import RAW_BODIES, SUBSCRIBERS, WANTED, FusionSettin
 from hmr_ros.pipeline import assembly
 from hmr_ros.pipeline.fusion import Fusion
 from hmr_ros.tracking.ids import LIVE_IDS, Ids
-from hmr_ros.vision.pretrained import pretrained_sessions
+from hmr_ros.vision.pretrained import pretrained_sessions, verifier_session
 
 BLIND_S = 1.5  # With no frame for this long, the node says that it sees nothing.
 
@@ -43,6 +43,7 @@ class FusionNode(HmrNode):
         else:
             self._fusion = assembly.for_images(settings, ids, reference=own.cameras[0])
             self._device = pretrained_sessions(settings.device)[0].device
+            verifier_session(self._device)
             sources = camera_inputs(self, own, not settings.no_calibration)
         self._inputs = Inputs(self, sources, own.sync, own.sync_wait)
         self._wanted = self.create_publisher(msg.Wanted, WANTED, 1) if own.edges else None

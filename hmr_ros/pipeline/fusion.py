@@ -11,6 +11,7 @@ from hmr_ros.body.files import load_body
 from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.cameras.monitor import CameraMonitor
 from hmr_ros.cameras.periods import Input, Periods
+from hmr_ros.cameras.rig_watch import RigWatch
 from hmr_ros.data.bodies import Frame
 from hmr_ros.data.settings import Settings
 from hmr_ros.data.views import check_views
@@ -19,7 +20,7 @@ from hmr_ros.frontend.interface import FrontEnd
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.paff.weights import read_card
-from hmr_ros.pipeline.reports import camera_reports, witnesses
+from hmr_ros.pipeline.reports import camera_reports, lone_observations, witnesses
 from hmr_ros.tracking.association import Rays, group, unexplained
 from hmr_ros.tracking.config import TrackingConfig
 from hmr_ros.tracking.describing import bodies_of
@@ -70,18 +71,19 @@ class Fusion(Generic[Input, Kind]):
                 self.front_end.reset()
                 return Frame(stamp, (), self._shot, camera_reports(faults, {}, []), self.calibrated)
             observed = self._follow(working, self.tracks.active)
-            self._search(working, observed)
+            found = self._search(working, observed)
             for _ in range(CONFIRMATIONS):
                 new = [track for track in self.tracks.in_state(State.TENTATIVE) if track not in observed]
                 confirming = self._follow(working, new)
                 observed |= {track: own for track, own in confirming.items() if track.state is not State.TENTATIVE}
             self._conclude(working, observed)
-            if self.calibrated and self._monitor.bumps.due(stamp):
-                self._monitor.bumps.add(witnesses(observed, self.tracks.config), stamp)
-            bodies = bodies_of(self.tracks.published, stamp, self._describer, self.card, self.tracks.config)
+            rig = self._judge_rig(found, observed)
+            # Under a wrong calibration, each camera's person would be a phantom at a place of its own.
+            believed = [track for track in self.tracks.published if not set(track.estimate.cameras) <= set(rig.wrong)]
+            bodies = bodies_of(believed, stamp, self._describer, self.card, self.tracks.config)
         reports = camera_reports(faults, self._monitor.bumps.doubts, self.tracks.in_state(State.FITTED))
         crowded = stamp - self.tracks.turned_away_at < CROWDED_S
-        return Frame(stamp, bodies, self._shot, reports, self.calibrated, crowded, self.card.digest)
+        return Frame(stamp, bodies, self._shot, reports, self.calibrated, crowded, self.card.digest, rig.fault)
 
     def _follow(self, views: Sequence[Input], tracks: Sequence[Track]) -> dict[Track, Observed[Kind]]:
         """Predicts, observes, estimates and updates these tracks."""
@@ -106,19 +108,16 @@ class Fusion(Generic[Input, Kind]):
         self.tracks.update(estimates, self._stamp, [t for t, own in observed.items() if own.effort is Effort.UNCHANGED])
         return observed
 
-    def _search(self, views: Sequence[Input], observed: dict[Track, Observed[Kind]]) -> None:
+    def _search(self, views: Sequence[Input], observed: dict[Track, Observed[Kind]]) -> list[Kind]:
         """Starts a tentative track for each person whom the front end finds and no track explains."""
-        self._start(self._trusted(self.front_end.search(views, self._known(observed))), observed)
+        found = self._trusted(self.front_end.search(views, self._known(observed)))
+        self._start(found, observed)
+        return found
 
     def _start(self, found: Sequence[Kind], observed: dict[Track, Observed[Kind]]) -> None:
         """People whom one camera sees join in, since another camera may have found them at their true distance."""
-        alone = [
-            own
-            for track, person in observed.items()
-            if track.state is State.FITTED and self.calibrated and person.effort is not Effort.UNCHANGED
-            for own in person.observations
-            if track.estimate.cameras == (own.camera.name,)
-        ]
+        moving = {track: person for track, person in observed.items() if person.effort is not Effort.UNCHANGED}
+        alone = lone_observations(moving) if self.calibrated else []
         if not found and len({own.camera.name for own in alone}) < 2:
             return
         everyone = [*found, *alone]
@@ -138,6 +137,16 @@ class Fusion(Generic[Input, Kind]):
         self.tracks.conclude(
             [own for own in detections if own.camera.name in working], working, self._cameras, self._stamp
         )
+
+    def _judge_rig(self, found: Sequence[Kind], observed: dict[Track, Observed[Kind]]) -> RigWatch:
+        bumps, rig = self._monitor.bumps, self._monitor.rig
+        if self.calibrated and bumps.due(self._stamp):
+            bumps.add(witnesses(observed, self.tracks.config), self._stamp)
+        if self.calibrated and rig.due(self._stamp):
+            shared = [track.estimate for track in self.tracks.in_state(State.FITTED) if len(track.estimate.cameras) > 1]
+            lone = unexplained([*self._trusted(lone_observations(observed)), *found], [own.points for own in shared])
+            rig.add(lone, [own.cameras for own in shared], self._stamp)
+        return rig
 
     def _known(self, observed: dict[Track, Observed[Kind]]) -> list[Prediction]:
         active = self.tracks.active

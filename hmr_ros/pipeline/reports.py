@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hmr_ros.data.bodies import CameraReport
-from hmr_ros.estimation.interface import Observed
+from hmr_ros.estimation.interface import Kind, Observed
 from hmr_ros.tracking.config import TrackingConfig
 from hmr_ros.tracking.track import State, Track
 from hmr_ros.vision.observations import CropObservation
@@ -18,6 +18,16 @@ def camera_reports(
         errors = [track.estimate.reprojection_px[name] for track in fitted if name in track.estimate.cameras]
         reports.append(CameraReport(name, fault, sum(errors) / len(errors) if errors else None, doubts.get(name, "")))
     return tuple(reports)
+
+
+def lone_observations(observed: Mapping[Track, Observed[Kind]]) -> list[Kind]:
+    """Those of the fitted people whom only one camera sees."""
+    return [
+        own
+        for track, person in observed.items()
+        for own in person.observations
+        if track.state is State.FITTED and track.estimate.cameras == (own.camera.name,)
+    ]
 
 
 def witnesses(observed: Mapping[Track, Observed[Any]], config: TrackingConfig) -> list[CropObservation]:

@@ -44,7 +44,7 @@ class UncalibratedFusion(Fusion[View, CropObservation]):
         super()._new_shot()
         self._cuts = None
 
-    def _search(self, views: Sequence[View], observed: dict[Track, Observed[CropObservation]]) -> None:
+    def _search(self, views: Sequence[View], observed: dict[Track, Observed[CropObservation]]) -> list[CropObservation]:
         known = self._known(observed)
         lacking = [v for v in views[1:] if not known or any(v.camera.name not in own.cameras for own in known)]
         found = self.front_end.search([views[0], *lacking], known)
@@ -57,6 +57,7 @@ class UncalibratedFusion(Fusion[View, CropObservation]):
             costs = np.reshape([self._cost(track, other) for track in tracks for other in own], (len(tracks), len(own)))
             for row, column in assign(costs):
                 tracks[row].placements = tracks[row].placements | {name: _placement(tracks[row].estimate, own[column])}
+        return found
 
     def _conclude(self, views: Sequence[View], observed: dict[Track, Observed[CropObservation]]) -> None:
         super()._conclude(views[:1], observed)

@@ -32,6 +32,7 @@ class Prediction:
     seen_by: tuple[str, ...] = ()  # The cameras of the track's last estimate,
     agreement: float = 1  # and how well they agreed with it.
     origin: Float[Array, " 3"] | None = None  # If the distance rests on one camera alone, that camera's centre.
+    coarse: bool = False  # There is no mesh to aim crops by.
     published: bool = True
     verified: bool = True  # Whether a second view or the verifier has had its say on this person.
     may_turn: bool = True  # Whether the views may turn the body right round.
@@ -124,14 +125,16 @@ def predict(
             shape=track.shape,
             agreement=track.estimate.agreement,
             may_turn=not track.facing_s,
-            **_standing(track),
+            **standing(track),
         )
         for row, (track, prediction) in enumerate(zip(tracks, geometric, strict=True))
     ]
 
 
-def _standing(track: Track) -> dict[str, Any]:
+def standing(track: Track) -> dict[str, Any]:
+    """The fields of a prediction that say how well the person is known."""
     return {
+        "coarse": track.estimate.coarse,
         "state": track.state,
         "seen_by": track.estimate.cameras,
         "origin": track.estimate.origin,
@@ -143,7 +146,7 @@ def _standing(track: Track) -> dict[str, Any]:
 def updated(prediction: Prediction, track: Track) -> Prediction:
     """The prediction once the frame's estimate is in, for the search to tell who is known."""
     points = prediction.points if track.state is State.PREDICTED else track.estimate.points
-    return replace(prediction, points=points, **_standing(track))
+    return replace(prediction, points=points, **standing(track))
 
 
 def _placed(cameras: Mapping[str, Camera], placements: Mapping[str, Array]) -> dict[str, Camera]:
