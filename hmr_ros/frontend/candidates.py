@@ -16,7 +16,6 @@ from hmr_ros.vision.detector import SUREST_LOGIT, Proposal, Tile
 CHANGED = 0.15  # Of a box's cells. While fewer have changed, what was found there is still there.
 STALE_S = 0.4  # A box whose pixels have changed stands for this long without being detected again.
 REVERIFY_S = 1.0  # It is verified again after this long, and an unchanged person after ten times as long.
-VERDICT_MEMORY = 0.4  # The weight of the earlier verdicts on a box beside a new one.
 CLEARLY_SHOWN = 6  # The verifier is believed about a box that fills at least one part in so many of its tile.
 SAME_PICTURE = 0.85  # The correlation with the camera's first image above which a box shows nothing new.
 
@@ -57,7 +56,8 @@ class Candidate:
     def judged(self, logit: float, snapshot: Snapshot, clock: float) -> None:
         if logit > 0 and not self.person:
             self.fit_tried_at = -np.inf  # The verifier's box may aim the encoder better than the proposer's did.
-        self.logit = logit + VERDICT_MEMORY * (self.logit or 0)
+        # The verifier repeats its errors, so verdicts are averaged and not added.
+        self.logit = logit if self.logit is None else (logit + max(self.logit, 0)) / 2
         self.verified_in = snapshot
         self.verified_at = clock
         self.turns = 0
@@ -67,6 +67,13 @@ def _likeness(a: Box, b: Box) -> float:
     """Above `SAME_OVERLAP` where two boxes may be of one person, even if one holds only a part of them."""
     inside = max(boxes.share_inside(a, b), boxes.share_inside(b, a))
     return boxes.overlap(a, b) + SAME_OVERLAP * (inside > PART_OVERLAP)
+
+
+def _is_part(box: Box, now: Snapshot, others: Sequence[Candidate]) -> bool:
+    """A head or a leg on its own also passes for a person. A mesh may cover only half of someone who lies down."""
+    larger = [other.box for other in others if boxes.area(other.box) > boxes.area(box)]
+    least = 0.5 if boxes.is_wide(box) else PART_OVERLAP
+    return any(boxes.share_inside(box, whole) > least for whole in [*now.meshes.values(), *larger])
 
 
 class Candidates:
@@ -168,13 +175,13 @@ class Candidates:
             best = max(alike, key=lambda own: (own.person, boxes.overlap(own.box, other.box)), default=None)
             if best:
                 unclaimed.remove(best)
-            elif not other.cut_off and not tile.turns:
-                best = Candidate(other.box, 1, then, clock)
-                self.all.append(best)
-            if best and (best is target or not other.cut_off):
-                best.moved_to(other.box, then, clock)
+                whole = not other.cut_off or boxes.area(other.box) > boxes.area(best.box)
+                best.moved_to(other.box if whole else best.box, then, clock)
                 results[best] = other
-        for own in {*shown, *results}:
+            elif not other.cut_off and not tile.turns:
+                self.all.append(Candidate(other.box, 1, then, clock))
+                results[self.all[-1]] = other
+        for own in dict.fromkeys([*shown, *results]):
             logit = results[own].score if own in results else -SUREST_LOGIT
             part = any(boxes.share_inside(own.box, other.box) > PART_OVERLAP for other in found if other.score > 0)
             width, height = boxes.sides(own.box)
@@ -190,14 +197,7 @@ class Candidates:
         detections = []
         holding = [own for own in self.all if (own.key or own.person) and not self._stale(own, view, clock)]
         for own in holding:
-            # A head or a leg on its own also passes for a person.
-            wholes = [
-                *now.meshes.values(),
-                *(other.box for other in holding if boxes.area(other.box) > boxes.area(own.box)),
-            ]
-            if own.logit is None or (
-                not own.key and any(boxes.share_inside(own.box, box) > PART_OVERLAP for box in wholes)
-            ):
+            if own.logit is None or (not own.key and _is_part(own.box, now, holding)):
                 continue
             # Someone who passes in front changes the pixels too.
             if not any(boxes.share_inside(own.box, box) for key, box in now.meshes.items() if key != own.key):

@@ -117,7 +117,10 @@ class PersonSearch:
         self._start_scan(tiles or self._choose(views, known, period), known)
         if self._waits:
             self._collect_scan()
-        if self._stills:  # There will be no second try, so the encoder gets the verifier's better boxes.
+        if self._stills:  # There is no second try, so the verifier sees each whole image, and aims the encoder.
+            for view in views:
+                whole = Candidate(np.array([0.0, 0, *view.image.size]), np.inf, _snapshot(view, known), self._clock)
+                self._watches[view.camera.name].candidates.all.append(whole)
             self.detect(views, known)
         return self._try_meshes(views, known)
 

@@ -20,16 +20,11 @@ LIMB_SIGMA_M = 0.25  # Of a joint about its place in the plain pose.
 R_OPTICAL_BODY = np.diag([1.0, -1, -1])  # Upright in the image, and facing the camera.
 
 
-def _lying(detection: Detection) -> bool:
-    width, height = boxes.sides(detection.box)
-    return bool(width > 1.3 * height)
-
-
 def whereabouts(detection: Detection) -> Whereabouts:
     """From the box's size. Where the image cuts the box off, the body goes on past that edge."""
     camera, box = detection.camera, detection.box
-    cut, middle, sides = boxes.cut_sides(box, camera.lens.size), boxes.centre(box), boxes.sides(box)
-    long = int(not _lying(detection))
+    cut, middle, sides = detection.cut_sides, boxes.centre(box), boxes.sides(box)
+    long = int(not detection.lying)
     px_per_m = max(np.sqrt(boxes.area(box)) / SIZE_M, sides[long] / STATURE_M)
     if cut[long] or cut[long + 2]:
         px_per_m = max(px_per_m, sides[1 - long] / (1.3 * WIDTH_M))
@@ -43,7 +38,7 @@ def whereabouts(detection: Detection) -> Whereabouts:
 def coarse_estimate(detections: Sequence[Detection], points: Points) -> Estimate:
     where = Whereabouts.joined([whereabouts(own) for own in detections])
     largest = max(detections, key=lambda own: boxes.area(own.box))
-    turn = exp(np.array([0, 0, np.pi / 2 * _lying(largest)]))
+    turn = exp(np.array([0, 0, np.pi / 2 * largest.lying]))
     rotation = largest.camera.T_camera_world[:3, :3].T @ turn @ R_OPTICAL_BODY
     pose = Pose(where.middle, rotation, np.median(pose_mixture().means, 0), ANYBODY.mean)
     return Estimate(

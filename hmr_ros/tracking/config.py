@@ -14,10 +14,16 @@ class TrackingConfig:
     # The terms of `existence.Existence`, as logs of odds. A mesh's own term is the logit of its confidence
     # less `fit_offset`, and at most `strongest_fit` either way.
     fit_offset: float = 2.0
-    strongest_fit: float = 1.5
+    strongest_fit: float = 1.0
+    no_mesh_logit: float = 2.5  # Against a box in which the encoder finds no body.
     stereo_logit: float = 2.5  # For a mesh on which two views agree.
     picture_logit: float = 3.0  # Against, for each camera that finds nobody where something has never moved,
     hidden_logit: float = 0.3  # and where it has.
+
+    # A lost person is held for the whole of `hold_s` if their probability was ever above `certain`, or above a half
+    # for `proving_s`. Anything that passed for a person only briefly is held in proportion.
+    certain: float = 0.93
+    proving_s: float = 4.0
 
     # A new track is dropped if no front end has observed it again within this time. A person who was walking out of
     # view is held for no longer.

@@ -9,6 +9,8 @@ from hmr_ros.geometry.cameras import Camera
 from hmr_ros.tracking.track import Track
 
 LEAST_PX_PER_M = 20  # A person who is smaller than this in an image is of no use there.
+STILL_M_S, WALKING_M_S = 0.1, 1.0
+UPRIGHT = np.cos(np.radians(45))
 
 
 def empty_views(track: Track, cameras: Mapping[str, Camera]) -> float:
@@ -33,4 +35,8 @@ def is_leaving(track: Track, cameras: Mapping[str, Camera]) -> bool:
 
     now = in_view(track.estimate.points)
     ahead = track.heading - track.up * (track.up @ track.heading)  # To fall out of the image is not to leave.
+    speed = np.linalg.norm(ahead)
+    on_their_feet = track.estimate.pose.rotation[:, 1] @ track.up > UPRIGHT
+    if speed > STILL_M_S and on_their_feet:  # A box that the image's border cuts off moves more slowly than its person.
+        ahead *= max(speed, WALKING_M_S) / speed
     return now < 1 and in_view(track.estimate.points + ahead) < max(2 * now / 3, 0.2)

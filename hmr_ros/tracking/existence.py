@@ -16,6 +16,7 @@ class Existence:
     verdict: float | None = None  # From the verifier, or from views that agree, which no picture or thing can give.
     novel: bool = False  # Whether it has moved, or come since the cameras began.
     empty_views: float = 0  # How many other cameras have its place in view and find nobody there.
+    proof: float = 0  # From 0 to 1, by how surely and for how long it was seen. It is the share of `hold_s` earned.
 
     def add_fit(self, confidence: float, views: int, config: TrackingConfig) -> None:
         odds = np.clip(confidence, 1e-3, 1 - 1e-3) / np.clip(1 - confidence, 1e-3, 1)
@@ -24,13 +25,23 @@ class Existence:
             self.verdict = max(self.verdict or 0, config.stereo_logit + self.fit)
             self.novel |= self.fit > 0
 
-    def add_detections(self, detections: list[Detection], fitted: bool, config: TrackingConfig) -> None:
-        self.fit = self.fit if fitted else -config.strongest_fit
+    def add_no_mesh(self, detections: list[Detection], config: TrackingConfig) -> None:
+        """That no mesh fits says little of legs alone, of someone on the floor, or of a proven person."""
+        excused = self.proof == 1 or any(own.lying or own.cut_sides[1] for own in detections)
+        self.fit = -config.strongest_fit if excused else -config.no_mesh_logit
+
+    def add_detections(self, detections: list[Detection]) -> None:
         self.novel |= any(own.novel for own in detections)
         self.verdict = max(own.logit for own in detections)
 
+    def add_time(self, seconds: float, config: TrackingConfig) -> None:
+        probability = self.probability(config)
+        if probability > 0.5:
+            self.proof = 1 if probability > config.certain else min(self.proof + seconds / config.proving_s, 1)
+
     def inherit(self, older: "Existence") -> None:
         self.novel |= older.novel
+        self.proof = max(self.proof, older.proof)
         if older.verdict is not None:
             self.verdict = max(older.verdict, self.verdict if self.verdict is not None else -np.inf)
 

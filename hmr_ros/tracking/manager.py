@@ -36,6 +36,7 @@ class TrackManager:
         self._ids = ids
         self._points = points
         self._keys = count(1)
+        self._stamp = np.inf
 
     def in_state(self, *states: State) -> list[Track]:
         return [track for track in self.tracks if track.state in states]
@@ -84,7 +85,7 @@ class TrackManager:
             absorb(list(near), list(near.values()), stamp, self.config)
         for track in known:
             if track not in near:
-                track.state = State.PREDICTED
+                track.lose()
         self._try(new, stamp)
         self._merge()
 
@@ -96,10 +97,13 @@ class TrackManager:
         `working` has the cameras that could see in this frame, and `known` all that we know of.
         """
         self._add_boxes(detections, stamp)
+        elapsed = min(max(stamp - self._stamp, 0), self.config.grace_s)
+        self._stamp = stamp
         for track in self.active:
             if track.state in (State.FITTED, State.COARSE):
                 track.existence.empty_views = empty_views(track, working)
                 track.probability = track.existence.probability(self.config)
+                track.existence.add_time(elapsed, self.config)
                 if track.probability > 0.5 and not track.id:
                     self._name(track, stamp)
             elif self._has_gone(track, known, stamp):
@@ -161,7 +165,7 @@ class TrackManager:
         """A verdict on a mesh goes to its track. The other boxes keep coarse bodies alive, or start them."""
         for track in self.in_state(State.FITTED):
             if own := [detection for detection in detections if detection.key == track.key]:
-                track.existence.add_detections(own, True, self.config)
+                track.existence.add_detections(own)
         left = [detection for detection in detections if not detection.key]
         found: dict[Track, list[Detection]] = {}
         for name in sorted({own.camera.name for own in left}):
@@ -186,7 +190,8 @@ class TrackManager:
             if track.state is State.FITTED:
                 track.existence.novel = True  # A picture is in one camera's view, or fits in two.
             else:
-                track.existence.add_detections(own, False, self.config)
+                track.existence.add_detections(own)
+                track.existence.add_no_mesh(own, self.config)
                 absorb_coarse(track, coarse.coarse_estimate(own, self._points), stamp, self.config)
 
     def _name(self, track: Track, stamp: float) -> None:
@@ -202,12 +207,10 @@ class TrackManager:
         unseen, config = elapsed_s(track.seen, stamp), self.config
         if track.state is State.TENTATIVE or not track.published:
             return unseen > config.grace_s
-        # Something that no mesh has ever fitted is held for no longer than it was seen.
-        hold_s = (
-            config.hold_s if track.colours or not track.estimate.coarse else track.seen - track.born + config.grace_s
-        )
         seen = [other for other in self.published if other.state is not State.PREDICTED]
-        if unseen > min(hold_s, config.hold_s) or any(identity.replaces(other, track, config) for other in seen):
+        if unseen > track.existence.proof * config.hold_s or any(
+            identity.replaces(other, track, config) for other in seen
+        ):
             return True
         return unseen > config.grace_s and is_leaving(track, cameras)
 

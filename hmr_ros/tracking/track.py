@@ -108,6 +108,13 @@ class Track:
         lasted = PERSISTENCE_S[SHIFT] * -np.expm1(-max(stamp - self.seen, 0) / PERSISTENCE_S[SHIFT])
         return Whereabouts.seen_from(self.estimate.pose.position + self.velocity[SHIFT] * lasted, self.estimate.origin)
 
+    def lose(self) -> None:
+        """Someone who is lost while falling goes on down to where their feet were, and not through the floor."""
+        self.state = State.PREDICTED
+        rising = self.up @ self.velocity[SHIFT]
+        height = ((self.estimate.pose.position - self.estimate.points) @ self.up).max()
+        self.velocity[SHIFT] += self.up * (np.clip(rising, -height / PERSISTENCE_S[SHIFT][0], 0) - rising)
+
     def inherit(self, older: "Track") -> None:
         """Takes over what is known of a person from an earlier track of them."""
         self.id = older.id

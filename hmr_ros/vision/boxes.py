@@ -24,6 +24,14 @@ class Detection:
     novel: bool  # The pixels differ from those that the camera first had there, so this is no picture on a wall.
     key: int = 0  # That of the prediction whose mesh the box was drawn round, if any.
 
+    @property
+    def lying(self) -> bool:
+        return is_wide(self.box)
+
+    @property
+    def cut_sides(self) -> Bool[Array, " 4"]:
+        return cut_sides(self.box, self.camera.lens.size)
+
 
 def area(box: Box) -> float:
     return float(max(box[2] - box[0], 0) * max(box[3] - box[1], 0))
@@ -35,6 +43,12 @@ def centre(box: Box) -> Float[Array, " 2"]:
 
 def sides(box: Box) -> Float[Array, " 2"]:
     return box[2:] - box[:2]
+
+
+def is_wide(box: Box) -> bool:
+    """Whether it has the shape of someone who lies down."""
+    width, height = sides(box)
+    return bool(width > 1.3 * height)
 
 
 def share_inside(box: Box, other: Box) -> float:
