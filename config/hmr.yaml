@@ -40,8 +40,8 @@
     no_calibration: false
     # Run all of PaFF on every view in every frame. It is more exact, and on a CPU about half as fast. By default it is on with a GPU, and off without.
     thorough: ""
-    # Seconds for which a person whom no camera sees is still reported, as predicted. (0.0 to 3600.0)
-    hold_s: 0.4
+    # Seconds for which a person who is lost inside the watched space is still reported, as predicted. (0.0 to 3600.0)
+    hold_s: 5.0
     # Seconds for which an id waits for its person to return. (0.0 to 86400.0)
     id_memory_s: 120.0
 

@@ -33,7 +33,7 @@ from hmr_ros.recordings.results import BODIES_FILE, SUMMARY_FILE, Table, staged
 from hmr_ros.render.overlay import Mosaic, video_writer
 from hmr_ros.vision.pretrained import pretrained_files, pretrained_sessions
 
-WRONG_FRAMES = 60  # `run` does not wait for the end once so many more frames had a wrong rig than had bodies.
+WRONG_S = 4.0  # `run` gives up on a wrong rig after this long. One wrong camera of several is set aside sooner.
 
 _Item = TypeVar("_Item")
 
@@ -112,7 +112,7 @@ def _on_a_sound_rig(frames: Iterable[Frame], recording: Recording, settings: Set
     for frame in frames:
         balance += 1 if frame.rig_fault else -bool(frame.bodies)
         fault = frame.rig_fault or fault
-        if balance > WRONG_FRAMES:
+        if balance * recording.period > WRONG_S:
             break
         yield frame
     if balance > 0:

@@ -32,7 +32,7 @@ class Snapshot:
 @dataclass(eq=False)
 class Candidate:
     box: Box
-    score: float  # The proposer's.
+    score: float  # The proposer's, which is under 1. A box from elsewhere has 1 or more.
     detected_in: Snapshot
     detected_at: float  # This and the other times are on the search's clock.
     key: int = 0  # If the box is that of a mesh which needs a verdict.
@@ -191,6 +191,8 @@ class Candidates:
             else:
                 own.logit = None if part and own not in results else own.logit
                 own.judged(logit, then, clock)
+        # A refusal is kept so that the proposer's mistake is not verified again. It must not hide someone who returns.
+        self.all = [own for own in self.all if own.score < 1 or own.key or own.turns or own.logit is None or own.person]
 
     def detections(self, view: View, now: Snapshot, clock: float) -> list[Detection]:
         """The verdicts that hold in this image."""

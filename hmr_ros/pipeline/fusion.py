@@ -11,7 +11,7 @@ from hmr_ros.body.files import load_body
 from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.cameras.monitor import CameraMonitor
 from hmr_ros.cameras.periods import Input, Periods
-from hmr_ros.cameras.rig_watch import RigWatch
+from hmr_ros.cameras.rig_watch import RigWatch, Shared
 from hmr_ros.data.bodies import Frame
 from hmr_ros.data.settings import Settings
 from hmr_ros.data.views import check_views
@@ -72,12 +72,13 @@ class Fusion(Generic[Input, Kind]):
                 return Frame(stamp, (), self._shot, camera_reports(faults, {}, []), self.calibrated)
             observed = self._follow(working, self.tracks.active)
             found = self._search(working, observed)
+            fits = [track.estimate for track in self.tracks.in_state(State.FITTED, State.TENTATIVE)]
             for _ in range(CONFIRMATIONS):
                 new = [track for track in self.tracks.in_state(State.TENTATIVE) if track not in observed]
                 confirming = self._follow(working, new)
                 observed |= {track: own for track, own in confirming.items() if track.state is not State.TENTATIVE}
             self._conclude(working, observed)
-            rig = self._judge_rig(found, observed)
+            rig = self._judge_rig(found, fits, observed)
             # Under a wrong calibration, each camera's person would be a phantom at a place of its own.
             believed = [track for track in self.tracks.published if not set(track.estimate.cameras) <= set(rig.wrong)]
             bodies = bodies_of(believed, stamp, self._describer, self.card, self.tracks.config)
@@ -138,14 +139,18 @@ class Fusion(Generic[Input, Kind]):
             [own for own in detections if own.camera.name in working], working, self._cameras, self._stamp
         )
 
-    def _judge_rig(self, found: Sequence[Kind], observed: dict[Track, Observed[Kind]]) -> RigWatch:
+    def _judge_rig(
+        self, found: Sequence[Kind], fits: Sequence[Estimate], observed: dict[Track, Observed[Kind]]
+    ) -> RigWatch:
         bumps, rig = self._monitor.bumps, self._monitor.rig
         if self.calibrated and bumps.due(self._stamp):
             bumps.add(witnesses(observed, self.tracks.config), self._stamp)
+            self.tracks.distrust(bumps.faults)
+            rig.forget(bumps.faults)
         if self.calibrated and rig.due(self._stamp):
-            shared = [track.estimate for track in self.tracks.in_state(State.FITTED) if len(track.estimate.cameras) > 1]
+            shared = [Shared(own.cameras, own.points, own.colours) for own in fits if len(own.cameras) > 1]
             lone = unexplained([*self._trusted(lone_observations(observed)), *found], [own.points for own in shared])
-            rig.add(lone, [own.cameras for own in shared], self._stamp)
+            rig.add(lone, shared, self._stamp)
         return rig
 
     def _known(self, observed: dict[Track, Observed[Kind]]) -> list[Prediction]:

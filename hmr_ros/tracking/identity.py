@@ -23,6 +23,13 @@ def has_jumped(track: Track, estimate: Estimate, stamp: float, config: TrackingC
     return track.whereabouts(stamp).sigmas_from(estimate.whereabouts, slack) > config.gate_sigmas / 2
 
 
+def is_a_stranger(track: Track, estimate: Estimate, stamp: float, config: TrackingConfig) -> bool:
+    """Whether the crops that were aimed at a lost person's place show someone in other clothes."""
+    if stamp - track.seen < config.grace_s or not track.colours or not estimate.colours:
+        return False
+    return track.colours.gap(estimate.colours) > config.other_clothes
+
+
 def box_cost(track: Track, detection: Detection, stamp: float, config: TrackingConfig) -> float:
     return _position_cost(track, coarse.whereabouts(detection), stamp, config)
 

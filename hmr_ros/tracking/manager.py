@@ -62,6 +62,12 @@ class TrackManager:
             track.located = False
             self._end(track)
 
+    def distrust(self, cameras: Collection[str]) -> None:
+        """Ends the tracks that rest on these cameras alone, whose calibration has proved wrong."""
+        for track in self.active:
+            if set(track.estimate.cameras) <= set(cameras):
+                self._end(track)
+
     def start(self, estimates: Sequence[Estimate], stamp: float) -> None:
         """Starts a tentative track for each estimate that is not of a body that we have."""
         for estimate in estimates:
@@ -80,7 +86,12 @@ class TrackManager:
             track.velocity = 0 * track.velocity
         new = {track: estimate for track, estimate in estimates.items() if track.state is State.TENTATIVE}
         known = [track for track in estimates if track not in new]
-        near = {t: own for t in known if (own := estimates[t]) and not identity.has_jumped(t, own, stamp, self.config)}
+        near = {
+            track: own
+            for track in known
+            if (own := estimates[track]) and not identity.has_jumped(track, own, stamp, self.config)
+            if not identity.is_a_stranger(track, own, stamp, self.config)
+        }
         if near:
             absorb(list(near), list(near.values()), stamp, self.config)
         for track in known:

@@ -26,7 +26,7 @@ class Detection:
 
     @property
     def lying(self) -> bool:
-        return is_wide(self.box)
+        return is_wide(self.box) and not self.cut_sides[1]  # Legs that come in from above can be as wide.
 
     @property
     def cut_sides(self) -> Bool[Array, " 4"]:

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hmr_ros.calibration.checking import OPTICAL, check
+from hmr_ros.calibration.checking import check
+from hmr_ros.rig.conventions import OPTICAL
 from hmr_ros.geometry.transforms import invert, rigid
 from support.footage import RIG, footage, turned
 

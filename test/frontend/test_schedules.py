@@ -45,10 +45,10 @@ def test_three_people_take_as_many_calls_as_one(monkeypatch):
 def test_the_fast_schedule_encodes_views_in_turn_and_follows_the_others(monkeypatch, views, crops):
     results = work(monkeypatch, walk(range(10)), views=views)
     assert sum(counts["crops"] for _, counts in results) == crops
-    assert all(counts["followed"] == 4 for _, counts in results)
+    assert all(counts["followed"] == 4 for _, counts in results[4:])  # By then each view has had a turn.
     assert sum(counts["rounds"] == 1 and not counts["start"] for _, counts in results) >= 6
     for number, ((body,), _) in enumerate(results, 1):
-        assert body.cameras == tuple("abcd")
+        assert body.cameras == tuple("abcd") or number < 4
         assert error_of(body.joints, walker(number)) < 0.048
 
 

@@ -20,17 +20,17 @@ from hmr_ros.inference.batches import SIZES, Batches
 from hmr_ros.inference.providers import NAMES
 from hmr_ros.inference.sessions import ImageSession
 from hmr_ros.vision.crops import HEIGHT, WIDTH
-from hmr_ros.vision.pretrained import TILE_PX, pretrained_files, pretrained_sessions
+from hmr_ros.vision.pretrained import PROPOSER_PX, pretrained_files, pretrained_sessions
 from support import scenes
 
-ENCODER, DETECTOR = range(2)
+ENCODER, PROPOSER = range(2)
 ABSENT = ("lacks it", "did not load", "no CUDA", "No module", "CUDA failure 35", "CUDA failure 100", "Please install")
-both_networks = pytest.mark.parametrize("network", [ENCODER, DETECTOR], ids=["encoder", "detector"])
+both_networks = pytest.mark.parametrize("network", [ENCODER, PROPOSER], ids=["encoder", "proposer"])
 
 
 @cache
 def images(network):
-    height, width = (HEIGHT, WIDTH) if network == ENCODER else (TILE_PX, TILE_PX)
+    height, width = (HEIGHT, WIDTH) if network == ENCODER else (PROPOSER_PX, PROPOSER_PX)
     cameras = [scenes.camera("a", (x, -3, 1.2), (width, height), 280) for x in (-1, 0, 1)]
     return np.array([scenes.photograph(camera, {0: scenes.walker(0)}) for camera in cameras])
 
@@ -56,7 +56,7 @@ def torch_back_end():
 
 @cache
 def opened(back_end):
-    return [ImageSession(path, back_end.split()[0]) for path in pretrained_files()]
+    return [ImageSession(path, back_end.split()[0]) for path in pretrained_files()[:2]]
 
 
 @pytest.fixture(params=["cuda", "tensorrt", "torch", "torch on the CPU"])

@@ -12,6 +12,7 @@ from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
+from hmr_ros import Settings
 from hmr_ros.body.skeleton import JOINT
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import exp
@@ -260,7 +261,10 @@ def test_the_cloud_holds_the_person_in_its_own_frame_and_empties_when_they_leave
         until(lambda: not clouds[-1].width and not robot.bodies[-1].bodies)
     predicted = [m.header.stamp for m in list(robot.bodies) if m.bodies and m.bodies[0].predicted]
     assert not [message for message in list(transforms) if message.transforms[0].header.stamp in predicted]
-    assert max(m.header.stamp.sec + m.header.stamp.nanosec / 1e9 for m in list(robot.bodies) if m.bodies) < left + 1
+    assert (
+        max(m.header.stamp.sec + m.header.stamp.nanosec / 1e9 for m in list(robot.bodies) if m.bodies)
+        < left + Settings().hold_s + 1
+    )
 
 
 def test_darkness_stops_the_robot_and_is_never_an_empty_room(robot):
@@ -293,3 +297,15 @@ def test_time_that_jumps_back_resets_the_state(robot):
     robot.clock -= 60
     until(lambda: robot.bodies and robot.bodies[-1].header.stamp.sec < time.time() - 50)
     assert robot.sees(NAMES).shot == shot + 1
+
+
+def test_a_wrong_rig_is_an_error_and_is_not_watched(robot):
+    links = links_of(robot.drivers)
+    robot.place({pair: rigid(T[:3, :3], 4 * T[:3, 3]) for pair, T in links.items()})
+    try:
+        assert robot.says("fusion: bodies", "calibration is wrong").level == b"\x02"
+        message = until(lambda: robot.bodies and robot.bodies[-1].rig_fault and robot.bodies[-1])
+        assert not message.watched
+    finally:
+        robot.place(links)
+    robot.sees(NAMES)

@@ -108,7 +108,7 @@ def test_someone_who_vanishes_is_not_reported_as_seen_from_older_encodings():
 
 
 def test_an_empty_room_gives_nobody_and_a_newcomer_is_found_and_dropped():
-    pipeline, empty = Pipeline(), [scenes.photograph(camera, {}) for camera in RIG]
+    pipeline, empty = Pipeline(Settings(hold_s=0.45)), [scenes.photograph(camera, {}) for camera in RIG]
     images = [empty] * 2 + walk_images()[:6] + [empty] * 10
     frames = [pipeline.step(views_of(frame, number / 10)) for number, frame in enumerate(images)]
     states = "".join("-" if not frame.bodies else "p" if frame.bodies[0].predicted else "s" for frame in frames)

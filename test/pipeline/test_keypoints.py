@@ -20,7 +20,7 @@ def test_people_keep_their_ids_as_they_pass_each_other():
 
 
 def test_a_hidden_person_is_marked_as_predicted_then_dropped_then_known_again():
-    pipeline, rng, pose = Pipeline(), np.random.default_rng(0), scenes.walker(0)
+    pipeline, rng, pose = Pipeline(Settings(hold_s=0.4)), np.random.default_rng(0), scenes.walker(0)
     frames = [pipeline.step(detected([pose] * (not 5 <= step < 35), step / 10, rng)) for step in range(37)]
     seen, predicted = frames[4].bodies[0], frames[7].bodies[0]
     assert (seen.predicted, predicted.predicted) == (False, True)

@@ -116,7 +116,7 @@ def test_a_short_gap_is_bridged_and_a_long_one_ends_the_track(mode):
     rng = np.random.default_rng(0)
     hidden = {*range(20, 26), *range(40, 75)}
     views = [detected([], n / 30, rng) if n in hidden else frame for n, frame in enumerate(FRAMES)]
-    frames = list(Pipeline(Settings(temporal=mode)).run(views))
+    frames = list(Pipeline(Settings(temporal=mode, hold_s=0.4)).run(views))
     bridged = [frame.bodies[0] for frame in frames[19:27]]
     assert [body.predicted for body in bridged] == [False, *[True] * 6, False]
     assert (np.diff([np.trace(body.covariance[0]) for body in bridged[:-1]]) > 0).all()
