@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hmr_ros.calibration.checking import check
-from hmr_ros.rig.conventions import OPTICAL
 from hmr_ros.geometry.transforms import invert, rigid
+from hmr_ros.rig.conventions import OPTICAL
 from support.footage import RIG, footage, turned
 
 
