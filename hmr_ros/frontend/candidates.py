@@ -91,8 +91,11 @@ class Candidates:
     def propose(self, proposal: Proposal, snapshot: Snapshot, clock: float) -> None:
         """A proposal that overlaps a candidate renews it, and so inherits its verdict."""
         box = proposal.box
-        if any(boxes.overlap(box, mesh) > SAME_OVERLAP for mesh in snapshot.meshes.values()):
-            return
+        for mesh in snapshot.meshes.values():
+            # A tile's edge cuts the feet or an arm off a followed person, and the proposer takes them for another.
+            limb = proposal.cut_off and proposal.score < 1 and boxes.share_inside(box, mesh) > 0
+            if limb or boxes.overlap(box, mesh) > SAME_OVERLAP:
+                return
         free = [own for own in self.all if not own.key]
         same = max(
             free,
@@ -129,8 +132,10 @@ class Candidates:
             self.all.append(keyed[key])
             self.all[-1].moved_to(now.meshes[key], now, clock)
 
-    def to_verify(self, view: View, clock: float) -> list[Candidate]:
+    def to_verify(self, view: View, now: Snapshot, clock: float) -> list[Candidate]:
         def due(own: Candidate) -> bool:
+            if not own.key and _is_part(own.box, now, []):
+                return False
             if own.verified_in is None or own.turns:
                 return True
             waited = clock - own.verified_at

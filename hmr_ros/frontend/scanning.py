@@ -18,6 +18,8 @@ CONTEXT = 2.5  # A tile is this many times as large as what it is meant to show.
 MARGIN = 0.08  # Of a followed person's height. Changes this near to them are their own.
 LEAST_CELLS = 7  # Of the thumbnail. A smaller change is no person.
 REST_S = (0.06, 1.0)  # Cells that were scanned rest for a time, which doubles while they keep changing to no purpose.
+WELL_SHOWN = 0.7  # Of a tile's side. The cells in this part of it count as scanned,
+GROWTH = 2  # and rest unless a patch comes that is so many times as large as the last.
 DEPTHS = (1, 0.8, 1.25, 0.6)  # Where a person whom one camera sees may be, as factors on their estimated distance.
 
 
@@ -59,6 +61,7 @@ class Scanner:
         self._scanned = self.first.copy()
         self._rest_s = np.zeros(self.first.shape)
         self._rested_at = np.zeros(self.first.shape)
+        self._rest_cells = np.zeros(self.first.shape)
         self._followed: list[tuple[slice, slice]] = []
 
     def cells(self, box: Box) -> tuple[slice, slice]:
@@ -77,21 +80,25 @@ class Scanner:
         due = cv2.absdiff(now, self._scanned) > CHANGE
         if np.count_nonzero(due) < LEAST_CELLS:
             return None
-        due &= self._rested_at <= clock
         # Sharp edges flicker in single cells, and a person's patch has holes where they match the room.
         grown = cv2.dilate(due.view(np.uint8), np.ones((3, 3), np.uint8))
         count, labels, stats, _ = cv2.connectedComponentsWithStats(grown)
-        sizes = np.bincount(labels[due], minlength=count)
+        # A patch that is much larger than the one that put its cells to rest is something new.
+        resting = (self._rested_at > clock) & (np.bincount(labels[due], minlength=count)[labels] < self._rest_cells)
+        sizes = np.bincount(labels[due & ~resting], minlength=count)
         if sizes.max() < LEAST_CELLS:
             return None
         left, top, width, height = stats[sizes.argmax(), :4]
-        cells = slice(top, top + height), slice(left, left + width)
+        box = np.array([left, top, left + width, top + height]) / self._scale
+        tile = tile_round(box, self.size, FINE_TILE * min(self.size))
+        middle = np.array([tile.x, tile.y] * 2) + tile.side * WELL_SHOWN / 2 * np.array([-1, -1, 1, 1])
+        cells = self.cells(np.r_[np.minimum(box, middle)[:2], np.maximum(box, middle)[2:]])
         self._scanned[cells] = now[cells]
         restless = clock - self._rested_at[cells] < REST_S[1]
         self._rest_s[cells] = np.clip(2 * self._rest_s[cells] * restless, *REST_S)
         self._rested_at[cells] = clock + self._rest_s[cells]
-        box = np.array([left, top, left + width, top + height]) / self._scale
-        return tile_round(box, self.size, FINE_TILE * min(self.size))
+        self._rest_cells[cells] = np.maximum(self._rest_cells[cells] * restless, GROWTH * sizes.max())
+        return tile
 
     def wake(self, box: Box) -> None:
         """There is a person here, so changes are worth scanning at once."""

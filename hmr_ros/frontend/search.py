@@ -31,7 +31,7 @@ from hmr_ros.vision.observations import CropObservation
 from hmr_ros.vision.pretrained import PROPOSER_PX, VERIFIER_PX
 
 TILES_PER_S = 30  # At most, for the proposer,
-SWEPT_PER_S = 2  # of which so many go round the rest of the images.
+SWEPT_PER_S = 1  # of which so many go round the rest of the images.
 VERDICTS_PER_S, VERDICTS_AT_ONCE = 3, 5  # The verifier's budget, and how much of it can be saved up.
 VERDICT_S = 0.13  # The time that the verifier is given. Frames that come more slowly simply wait for both detectors.
 REVISIT_S = (0.3, 4.0)  # The time between searches for one person doubles from the first to the second.
@@ -234,7 +234,7 @@ class PersonSearch:
         ]
 
     def _start_verdict(self, watched: Sequence[tuple[View, _Watch, Snapshot]]) -> bool:
-        due = [(own, *row) for row in watched for own in row[1].candidates.to_verify(row[0], self._clock)]
+        due = [(own, *row) for row in watched for own in row[1].candidates.to_verify(row[0], row[2], self._clock)]
         if not due:
             return False
         target, view, watch, now = max(due, key=lambda row: (row[0].person, row[0].logit is None, row[0].score))

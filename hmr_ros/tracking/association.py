@@ -65,8 +65,13 @@ def body_distance(a: Float[Array, "*batch points 3"], b: Float[Array, "*batch po
 def assign(costs: Float[Array, "rows columns"]) -> list[tuple[int, int]]:
     """The pairs of rows and columns of least total cost. To leave both unpaired costs 1."""
     allowed = costs < 1
-    if allowed.sum(0).max(initial=0) < 2 and allowed.sum(1).max(initial=0) < 2:
-        return [(row, column) for row, column in np.argwhere(allowed).tolist()]
+    if not allowed.any():
+        return []
+    rows, columns = np.flatnonzero(allowed.any(1)), np.flatnonzero(allowed.any(0))
+    masked = np.where(allowed, costs, 1)
+    for favourites in ((rows, masked.argmin(1)[rows]), (masked.argmin(0)[columns], columns)):
+        if all(len(set(own.tolist())) == len(own) for own in favourites):
+            return sorted(zip(*(own.tolist() for own in favourites), strict=True))
     # Only a contest needs SciPy, which takes a third of a second to import.
     from scipy.optimize import linear_sum_assignment
 

@@ -35,7 +35,7 @@ def is_leaving(track: Track, cameras: Mapping[str, Camera]) -> bool:
 
     now = in_view(track.estimate.points)
     ahead = track.heading - track.up * (track.up @ track.heading)  # To fall out of the image is not to leave.
-    speed = np.linalg.norm(ahead)
+    speed = float(np.linalg.norm(ahead))
     on_their_feet = track.estimate.pose.rotation[:, 1] @ track.up > UPRIGHT
     if speed > STILL_M_S and on_their_feet:  # A box that the image's border cuts off moves more slowly than its person.
         ahead *= max(speed, WALKING_M_S) / speed
