@@ -42,6 +42,10 @@ class Background(Generic[Item]):
         if not self._own and self._future.cancel():
             self._own = [self._work()]
 
+    @property
+    def done(self) -> bool:
+        return self._future.done()
+
     def result(self) -> Item:
         self.take_over()
         return self._own[0] if self._own else self._future.result()
@@ -58,11 +62,22 @@ def parallel_map(work: Callable[..., Item], *columns: Iterable[Any]) -> list[Ite
     return [job.result() for job in jobs]
 
 
-def prefetched(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, none of which may be None. Each is made on another core while the one before is in use."""
-    coming = Background[Item | None](next, items, None)
-    while (item := coming.result()) is not None:
-        coming = Background(next, items, None)
+def prefetched(items: Iterator[Item], group: list[Background[Any]] | None = None) -> Iterator[Item]:
+    """The same items, none of which may be None. Each is made on another core while the one before is in use.
+
+    Streams that one thread reads may share a `group`, which starts empty. To wait for one is then to work on another.
+    """
+    group = [] if group is None else group
+    group.append(coming := Background[Item | None](next, items, None))
+    while True:
+        coming.take_over()
+        for other in reversed(group):
+            if not coming.done:
+                other.take_over()
+        group.remove(coming)
+        if (item := coming.result()) is None:
+            return
+        group.append(coming := Background(next, items, None))
         yield item
 
 

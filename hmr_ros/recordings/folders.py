@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from typing import Any
 
 from hmr_ros.cameras.resolver import CameraResolver
 from hmr_ros.cameras.synchroniser import in_step
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import Image, KeypointView, View
 from hmr_ros.geometry import Array
-from hmr_ros.inference.threads import prefetched
+from hmr_ros.inference.threads import Background, prefetched
 from hmr_ros.recordings.calibrated import Calibration, check_count
 from hmr_ros.recordings.sources import IMAGES, Source, folder_of, visible
 from hmr_ros.recordings.videos import VIDEOS, video
@@ -111,5 +112,6 @@ class Folder:
     def __iter__(self) -> Iterator[list[Any]]:
         streams = {source.name: self._views(source) for source in self._sources}
         if not self.keypoints:
-            streams = {name: prefetched(stream) for name, stream in streams.items()}
+            group: list[Background[Any]] = []
+            streams = {name: prefetched(stream, group) for name, stream in streams.items()}
         return in_step(streams, {source.name: source.period for source in self._sources})
