@@ -80,6 +80,12 @@ class Candidates:
     def __init__(self, scanner: Scanner) -> None:
         self.all: list[Candidate] = []
         self._scanner = scanner
+        self._refreshed_at = -np.inf
+
+    def need_attention(self, clock: float) -> bool:
+        """Boxes that the verifier has refused are looked after only now and then."""
+        live = (own.key or own.logit is None or own.person or own.turns for own in self.all)
+        return any(live) or (bool(self.all) and clock - self._refreshed_at > STALE_S / 2)
 
     def _changed(self, box: Box, then: Snapshot, now: Array) -> bool:
         cells = self._scanner.cells(box)
@@ -115,6 +121,7 @@ class Candidates:
 
     def refresh(self, view: View, now: Snapshot, unverified: Sequence[int], clock: float) -> None:
         """Drops the boxes that have gone or that a mesh has taken over, and keeps one on each `unverified` mesh."""
+        self._refreshed_at = clock
         keyed = {own.key: own for own in self.all}
         for key in set(unverified) - keyed.keys():  # A new mesh takes over the verdict on the box that it came from.
             source = max(self.all, key=lambda own: boxes.overlap(own.box, now.meshes[key]), default=None)
@@ -125,7 +132,8 @@ class Candidates:
         self.all = [
             own
             for own in self.all
-            if not own.key and not self._stale(own, view, clock, REVERIFY_S if own.person else STALE_S)
+            if not own.key and not (own.logit is None and _is_part(own.box, now, []) and clock > own.detected_at + STALE_S)
+            if not self._stale(own, view, clock, REVERIFY_S if own.person else STALE_S)
             if not any(boxes.overlap(own.box, mesh) > SAME_OVERLAP for mesh in now.meshes.values())
         ]
         for key in unverified:

@@ -101,6 +101,7 @@ class PersonSearch:
         self._sweep_credit = 0.0
         self._swept = 0
         self._verdict_credit = float(MOST_PEOPLE if self._stills else VERDICTS_AT_ONCE)
+        self._slow = False  # Whether there is time for both detectors in each frame.
         self._waits = False  # Whether this frame waits for the detectors.
         self._scan: tuple[list[tuple[_Watch, Snapshot]], Background[list[list[Proposal]]]] | None = None
         self._verdict: _Verdict | None = None
@@ -113,7 +114,8 @@ class PersonSearch:
             self._verdict_credit += VERDICTS_PER_S * period
         self._collect_scan()
         tiles = [(view, tile) for view in views if self._begins(view) for tile in sweep(view.image.size)]
-        self._waits = bool(tiles) or period > VERDICT_S
+        self._slow = period > VERDICT_S or self._stills
+        self._waits = bool(tiles) or self._slow
         self._start_scan(tiles or self._choose(views, known, period), known)
         if self._waits:
             self._collect_scan()
@@ -128,17 +130,19 @@ class PersonSearch:
         """Verifies the boxes that are left once tracking has made what it can of the crops."""
         if self._verdict and self._clock >= self._verdict.due_at:
             self._collect_verdict()
+        # Once the cameras have given us somebody, a first frame no longer waits for verdicts on the rest.
+        waits = self._slow or (self._waits and not any(own.origin is None for own in known))
         watched = []
         for view in views:
             watch = self._watches[view.camera.name]
             doubtful = [own for own in known if own.origin is not None and not (own.verified and own.published)]
             unverified = [own.key for own in doubtful if own.seen_by[0] == view.camera.name]
-            if watch.candidates.all or unverified:
+            if unverified or watch.candidates.need_attention(self._clock):
                 now = _snapshot(view, known)
                 watch.candidates.refresh(view, now, [key for key in unverified if key in now.meshes], self._clock)
                 watched.append((view, watch, now))
-        while self._verdict is None and self._verdict_credit >= 1 and self._start_verdict(watched):
-            if self._waits:
+        while self._verdict is None and self._verdict_credit >= 1 and self._start_verdict(watched, waits):
+            if waits:
                 self._collect_verdict()
         return [own for view, watch, now in watched for own in watch.candidates.detections(view, now, self._clock)]
 
@@ -233,14 +237,14 @@ class PersonSearch:
             )
         ]
 
-    def _start_verdict(self, watched: Sequence[tuple[View, _Watch, Snapshot]]) -> bool:
+    def _start_verdict(self, watched: Sequence[tuple[View, _Watch, Snapshot]], waits: bool) -> bool:
         due = [(own, *row) for row in watched for own in row[1].candidates.to_verify(row[0], row[2], self._clock)]
         if not due:
             return False
         target, view, watch, now = max(due, key=lambda row: (row[0].person, row[0].logit is None, row[0].score))
         tile = watch.candidates.tile_for(target)
         pixels = tile.cut(view.image, VERIFIER_PX)
-        found = Background(self._detector.verify, pixels, tile, view.image.size, start=not self._waits)
+        found = Background(self._detector.verify, pixels, tile, view.image.size, start=not waits)
         self._verdict = _Verdict(watch, target, tile, now, self._clock + VERDICT_S, found)
         self._verdict_credit -= 1
         return True
