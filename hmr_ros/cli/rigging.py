@@ -23,7 +23,7 @@ from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.recordings.recording import Recording
 from hmr_ros.recordings.results import staged
 from hmr_ros.rig.calibration import WrongUnit, rig_as_toml
-from hmr_ros.vision.pretrained import pretrained_files
+from hmr_ros.vision.pretrained import checked_files
 
 HEIGHTS_M, BASELINES_M = (0.5, 2.5), (0.02, 50)
 
@@ -32,7 +32,7 @@ def _watched(recording: Recording, settings: Settings, fewest: int = FEWEST_SAMP
     if len(recording.cameras) < 2:
         raise HmrError("One camera cannot be checked or placed by a person. Give two or more.")
     if not recording.keypoints:
-        pretrained_files()
+        checked_files()
     frames = tracked(recording, recording.frames, "Watching")
     return collect(frames, recording.cameras, recording.frames, recording.period, settings, fewest)
 

@@ -31,7 +31,7 @@ from hmr_ros.recordings.demo import demo_folder
 from hmr_ros.recordings.recording import RESULT_VIDEO, Recording
 from hmr_ros.recordings.results import BODIES_FILE, SUMMARY_FILE, Table, staged
 from hmr_ros.render.overlay import Mosaic, video_writer
-from hmr_ros.vision.pretrained import pretrained_files, pretrained_sessions
+from hmr_ros.vision.pretrained import checked_files, pretrained_files, pretrained_sessions
 
 WRONG_S = 4.0  # `run` gives up on a wrong rig after this long. One wrong camera of several is set aside sooner.
 
@@ -125,7 +125,7 @@ def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> 
     if recording.keypoints and len(recording.cameras) < 2:
         raise HmrError("Keypoints alone need two calibrated cameras or more. For less, run on the videos.")
     if not recording.keypoints:
-        pretrained_files()  # Any download comes before our own progress bar.
+        checked_files()  # Any download comes before our own progress bar.
     pipeline = Pipeline(settings)
 
     def facts() -> dict[str, Any]:
@@ -159,7 +159,7 @@ def demo(options: Namespace) -> None:
         raise HmrError(
             f"--ros needs ROS 2 and our messages ({error}). Run `make demo`, or source the colcon install."
         ) from error
-    pretrained_files()
+    checked_files()
     recording = Recording(folder := demo_folder())
     job = _Job(recording, load_body(), options.out, overlay=True)
     job.write(job.taken(through_nodes(folder, recording.cameras)), lambda: {"through": "the three nodes"})

@@ -60,17 +60,17 @@ def pretrained_files(repair: bool = False) -> list[Path]:
     ]
 
 
-_checked_files = cache(pretrained_files)
+checked_files = cache(pretrained_files)  # Reading them for their digests takes a quarter of a second.
 
 
 @cache
 def pretrained_sessions(device: str) -> tuple[ImageSession, ImageSession]:
     """The encoder and the proposer, which all the pipelines of a process share."""
-    encoder, proposer, _ = _checked_files()
+    encoder, proposer, _ = checked_files()
     return ImageSession(encoder, device), ImageSession(proposer, device)
 
 
 @cache
 def verifier_session(device: str) -> Session:
     """It is large, so it is loaded when it is first needed. A node loads it as it starts."""
-    return Session(_checked_files()[2], device)
+    return Session(checked_files()[2], device)
