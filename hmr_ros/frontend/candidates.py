@@ -132,7 +132,8 @@ class Candidates:
         self.all = [
             own
             for own in self.all
-            if not own.key and not (own.logit is None and _is_part(own.box, now, []) and clock > own.detected_at + STALE_S)
+            if not own.key
+            and not (own.logit is None and _is_part(own.box, now, []) and clock > own.detected_at + STALE_S)
             if not self._stale(own, view, clock, REVERIFY_S if own.person else STALE_S)
             if not any(boxes.overlap(own.box, mesh) > SAME_OVERLAP for mesh in now.meshes.values())
         ]

@@ -9,12 +9,12 @@ import numpy as np
 from hmr_ros.data.views import Image, View
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
-from hmr_ros.inference.sessions import ImageSession
-from hmr_ros.inference.threads import parallel_map
+from hmr_ros.inference.sessions import ImageSession, waiting_for_networks
+from hmr_ros.inference.threads import Background, parallel_map, results
 from hmr_ros.tracking.prediction import Prediction
 from hmr_ros.vision.colours import Colours
 from hmr_ros.vision.crops import KNOT_PX, Crops, knots_of
-from hmr_ros.vision.encoder import Encoder
+from hmr_ros.vision.encoder import decoded
 from hmr_ros.vision.observations import CropObservation, keypoint_rays, keypoint_scores
 from hmr_ros.vision.resampling import PixelMap, resample
 
@@ -29,6 +29,7 @@ class Cutout:
     rgb: Array
     grey: Array
     pixel_map: PixelMap  # From the crop to the image, for following it into later images.
+    outputs: Background[list[Array]] | None = None  # The network's, if it was started early.
 
 
 def cut_out(views: Sequence[View], crops: Crops) -> list[Cutout]:
@@ -63,13 +64,25 @@ def aim(views: Sequence[View], predictions: Sequence[Prediction], cameras: Seque
 
 class CropEncoder:
     def __init__(self, session: ImageSession) -> None:
-        self._encoder = Encoder(session)
+        self._session = session
+
+    def started(self, cutout: Cutout) -> Cutout:
+        """The same cutout, on which the network is now at work on another core."""
+        return replace(cutout, outputs=Background(self._session, cutout.rgb[None].copy()))
+
+    def _outputs(self, cutouts: Sequence[Cutout], images: Array) -> list[Array]:
+        if not any(own.outputs for own in cutouts):
+            return self._session(images)
+        jobs = [own.outputs or Background(self._session, own.rgb[None]) for own in cutouts]
+        with waiting_for_networks():
+            rows = results(jobs)
+        return [np.concatenate(output) for output in zip(*rows, strict=True)]
 
     def encode(self, cutouts: Sequence[Cutout]) -> list[CropObservation]:
         if not cutouts:
             return []
         images = np.array([cutout.rgb for cutout in cutouts])
-        encoded = self._encoder(images)
+        encoded = decoded(self._outputs(cutouts, images))
         rays = keypoint_rays(Crops.join([cutout.crop for cutout in cutouts]), encoded.landmarks)
         scores = keypoint_scores([cutout.camera for cutout in cutouts], rays, encoded.landmarks)
         colours = Colours.of(images, encoded.landmarks)

@@ -13,7 +13,7 @@ import numpy as np
 
 from hmr_ros.data.views import BaseView, View, period_of
 from hmr_ros.estimation.interface import Effort, Observed
-from hmr_ros.frontend.crop_encoder import CropEncoder, aim
+from hmr_ros.frontend.crop_encoder import CropEncoder, Cutout, aim
 from hmr_ros.frontend.followed_crops import FollowedCrop, follow
 from hmr_ros.frontend.view_selection import best_views, usable_views
 from hmr_ros.tracking.prediction import OCCLUDED, Prediction
@@ -36,6 +36,18 @@ class _Person:
     clock: float = 0
     credit: float = 0.2  # Encodings that have been earned and not spent.
     restarted_at: float = 0
+    still: bool = False
+
+    def urgency(self, name: str) -> tuple[bool, float]:
+        """A view that is not followed goes first, and then the one that has waited longest."""
+        return name not in self.crops or self.crops[name].lost, -self.encoded_at.get(name, -np.inf)
+
+
+Order = tuple[Prediction, str]  # A person, and the camera whose view of them is to be encoded.
+
+
+def _cutouts(views: Sequence[View], orders: Sequence[Order]) -> dict[Order, Cutout]:
+    return dict(zip(orders, aim(views, [own for own, _ in orders], [[name] for _, name in orders]), strict=True))
 
 
 def may_refine(prediction: Prediction, views: Sequence[BaseView], count: int) -> bool:
@@ -55,6 +67,19 @@ class FastSchedule:
         self._people: dict[int, _Person] = {}
         self._asked: set[int] = set()  # The keys of the frame so far.
         self._stamp = -np.inf
+        self._ahead: dict[Order, Cutout] = {}
+
+    def prepare(self, views: Sequence[View], predictions: Sequence[Prediction]) -> None:
+        """Starts the encoder on the view of each moving person whose turn comes in the next frame."""
+        orders = []
+        for prediction in predictions:
+            person = self._people.get(prediction.key)
+            if not person or person.still or prediction.state is not State.FITTED:
+                continue
+            names = [name for name in usable_views(prediction) if name in person.crops]
+            if names and person.credit + self._encodings_per_s * FULL_RATE_S >= 1:
+                orders.append((prediction, max(names, key=person.urgency)))
+        self._ahead = {order: self._encoder.started(own) for order, own in _cutouts(views, orders).items()}
 
     def observe(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[Observed[CropObservation]]:
         people = self._advance(views, predictions)
@@ -73,6 +98,7 @@ class FastSchedule:
         results = []
         for row, (person, prediction) in enumerate(zip(people, predictions, strict=True)):
             crops = [person.crops[name] for name in chosen[row] if name in held[row] or name in due[row]]
+            person.still = still[row]
             unchanged = still[row] and not due[row]
             effort = Effort.UNCHANGED if unchanged else self._effort(person, prediction, views, crops)
             results.append(Observed([crop.observation for crop in crops], prediction, effort))
@@ -105,15 +131,12 @@ class FastSchedule:
         if not views or (still and person.clock - max(person.encoded_at.values()) < REFRESH_S):
             return []
 
-        def urgency(name: str) -> tuple[bool, float]:
-            return name not in person.crops or person.crops[name].lost, -person.encoded_at.get(name, -np.inf)
-
         always = [name for name, view in views.items() if not _can_follow(view, prediction)]
         if prediction.origin is not None:  # A second view is worth too much to wait for its first turn.
             always += [name for name in views if name not in always and name not in person.encoded_at]
         earned = person.credit + self._encodings_per_s * max(period_of(list(views.values())), FULL_RATE_S)
         person.credit = earned % 1
-        ranked = sorted((name for name in views if name not in always), key=urgency, reverse=True)
+        ranked = sorted((name for name in views if name not in always), key=person.urgency, reverse=True)
         count = max(int(earned), still or not held)
         return (always + ranked[:count])[: self._most_views]
 
@@ -125,9 +148,10 @@ class FastSchedule:
         due: Sequence[list[str]],
         held: Sequence[list[str]],
     ) -> None:
-        cutouts = aim(views, predictions, due)
-        rows = [row for row, names in enumerate(due) for _ in names]
-        for row, cutout, observation in zip(rows, cutouts, self._encoder.encode(cutouts), strict=True):
+        rows = {(predictions[row], name): row for row, names in enumerate(due) for name in names}
+        ready = self._ahead | _cutouts(views, [order for order in rows if order not in self._ahead])
+        cutouts, self._ahead = [ready[order] for order in rows], {}
+        for row, cutout, observation in zip(rows.values(), cutouts, self._encoder.encode(cutouts), strict=True):
             person, name = people[row], cutout.camera.name
             velocities = person.crops[name].trail.velocities if name in held[row] else NO_FLOW.shifts
             trail = Trail(cutout.pixel_map, np.ascontiguousarray(cutout.grey), velocities)

@@ -35,6 +35,10 @@ class ImageFrontEnd:
         self._schedule.reset()
         self._search.reset()
 
+    def prepare(self, views: Sequence[View], predictions: Sequence[Prediction]) -> None:
+        if isinstance(self._schedule, FastSchedule):
+            self._schedule.prepare(views, predictions)
+
     def observe(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[Observed[CropObservation]]:
         return self._schedule.observe(views, predictions)
 

@@ -1,7 +1,7 @@
 """What the frame loop asks of a front end."""
 
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 from hmr_ros.data.views import BaseView
 from hmr_ros.estimation.interface import Kind, Observed
@@ -25,3 +25,11 @@ class FrontEnd(Protocol[Input, Kind]):
 
     def detect(self, views: Sequence[Input], known: Sequence[Prediction]) -> list[Detection]:
         """The boxes of people whom no mesh may fit. It is called last in each frame, with the new tracks known."""
+
+
+@runtime_checkable
+class LooksAhead(Protocol[Input]):
+    """A front end that can start on a frame early, where a recording has it at hand."""
+
+    def prepare(self, views: Sequence[Input], predictions: Sequence[Prediction]) -> None:
+        """The work is used only if `observe` gets these very predictions, so it changes no result."""

@@ -1,5 +1,6 @@
 """Files that are made once, and checked against their digests at each use."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -7,13 +8,21 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hmr_ros.data.errors import HmrError
-from hmr_ros.inference.downloads import cache_folder, sha256
+from hmr_ros.inference.downloads import cache_folder
 
 DIGESTS = "SHA256SUMS"
 
 
+def _digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
 def _listing(paths: list[Path]) -> str:
-    return "".join(f"{sha256(path.read_bytes())}  {path.name}\n" for path in paths)
+    return "".join(f"{_digest(path)}  {path.name}\n" for path in paths)
 
 
 def _intact(folder: Path, paths: list[Path]) -> bool:

@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache, partial
@@ -56,7 +56,10 @@ def parallel_map(work: Callable[..., Item], *columns: Iterable[Any]) -> list[Ite
     rows = list(zip(*columns, strict=True))
     if len(rows) == 1:
         return [work(*rows[0])]
-    jobs = [Background(work, *row, start=number < len(rows)) for number, row in enumerate(rows, 1)]
+    return results([Background(work, *row, start=number < len(rows)) for number, row in enumerate(rows, 1)])
+
+
+def results(jobs: Sequence[Background[Item]]) -> list[Item]:
     for job in reversed(jobs):
         job.take_over()
     return [job.result() for job in jobs]
@@ -79,17 +82,6 @@ def prefetched(items: Iterator[Item], group: list[Background[Any]] | None = None
             return
         group.append(coming := Background(next, items, None))
         yield item
-
-
-def pipelined(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, but each item is worked on another core while the next is made."""
-    job = None
-    for item in items:
-        if job:
-            yield job.result()
-        job = Background(work, item)
-    if job:
-        yield job.result()
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

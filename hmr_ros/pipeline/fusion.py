@@ -16,7 +16,7 @@ from hmr_ros.data.bodies import Frame
 from hmr_ros.data.settings import Settings
 from hmr_ros.data.views import check_views
 from hmr_ros.estimation.interface import Effort, Estimator, Kind, Observed
-from hmr_ros.frontend.interface import FrontEnd
+from hmr_ros.frontend.interface import FrontEnd, LooksAhead
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.paff.weights import read_card
@@ -48,6 +48,8 @@ class Fusion(Generic[Input, Kind]):
             TrackingConfig(settings.people, settings.hold_s, settings.id_memory_s), ids or Ids(), self._points
         )
         self.front_end = front_end
+        in_one_world = self.calibrated and not settings.stills
+        self._prepare = front_end.prepare if in_one_world and isinstance(front_end, LooksAhead) else None
         self._estimator = estimator
         self._describer = Describer(self.model)
         self._monitor = CameraMonitor()
@@ -55,8 +57,10 @@ class Fusion(Generic[Input, Kind]):
         self._cameras: dict[str, Camera] = {}  # All that we have heard of, as they last were.
         self._stamp = -np.inf
         self._shot = 0
+        self._ahead: dict[tuple[object, ...], list[Prediction]] = {}  # By the stamp, the cameras and the tracks.
 
-    def step(self, views: Sequence[Input]) -> Frame:
+    def step(self, views: Sequence[Input], upcoming: Sequence[Input] = ()) -> Frame:
+        """The next frame's views, if they are at hand, let its work start early. They change no result."""
         check_views(views)
         stamp = max(view.stamp for view in views)
         if stamp <= self._stamp or (self.settings.stills and np.isfinite(self._stamp)):
@@ -79,6 +83,7 @@ class Fusion(Generic[Input, Kind]):
                 observed |= {track: own for track, own in confirming.items() if track.state is not State.TENTATIVE}
             self._conclude(working, observed)
             rig = self._judge_rig(found, fits, observed)
+            self._look_ahead(upcoming)
             # Under a wrong calibration, each camera's person would be a phantom at a place of its own.
             believed = [track for track in self.tracks.published if not set(track.estimate.cameras) <= set(rig.wrong)]
             bodies = bodies_of(believed, stamp, self._describer, self.card, self.tracks.config)
@@ -92,7 +97,10 @@ class Fusion(Generic[Input, Kind]):
             return {}
         rest = [track for track in self.tracks.active if track not in tracks]
         cameras = {view.camera.name: view.camera for view in views}
-        predictions = predict(tracks, rest, self._points, cameras, self._stamp, self.calibrated)
+        ahead, self._ahead = self._ahead, {}
+        predictions = ahead.get((self._stamp, frozenset(cameras.values()), *tracks)) or predict(
+            tracks, rest, self._points, cameras, self._stamp, self.calibrated
+        )
         # A coarse body has no mesh to aim crops by. The search looks for it.
         observed = {
             track: Observed[Kind]([], own, Effort.PENDING) for track, own in zip(tracks, predictions, strict=True)
@@ -108,6 +116,15 @@ class Fusion(Generic[Input, Kind]):
         estimates = dict(zip(due, self._estimator.estimate(list(due.values()), self._stamp), strict=True))
         self.tracks.update(estimates, self._stamp, [t for t, own in observed.items() if own.effort is Effort.UNCHANGED])
         return observed
+
+    def _look_ahead(self, views: Sequence[Input]) -> None:
+        tracks, self._ahead = self.tracks.active, {}
+        if views and tracks and self._prepare:
+            stamp = max(view.stamp for view in views)
+            cameras = {view.camera.name: view.camera for view in self._arrange(list(views))}
+            predictions = predict(tracks, [], self._points, cameras, stamp, self.calibrated)
+            self._ahead = {(stamp, frozenset(cameras.values()), *tracks): predictions}
+            self._prepare(views, predictions)
 
     def _search(self, views: Sequence[Input], observed: dict[Track, Observed[Kind]]) -> list[Kind]:
         """Starts a tentative track for each person whom the front end finds and no track explains."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, pairwise, starmap
 from typing import Any
 
 from hmr_ros.body.files import load_body
@@ -9,7 +10,6 @@ from hmr_ros.data.bodies import Frame
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
 from hmr_ros.data.views import KeypointView, View, check_views
-from hmr_ros.inference.threads import pipelined
 from hmr_ros.paff.weights import TemporalWeights, read_card
 from hmr_ros.pipeline import assembly
 from hmr_ros.pipeline.fusion import Fusion
@@ -42,20 +42,22 @@ class Pipeline:
 
     def run(self, frames: Iterable[Views]) -> Iterator[Frame]:
         """A result for each frame, in order. It reads one frame ahead, and with `full` smoothing all of them."""
-        fused = map(self._fused, self.timer.each("input", iter(frames)))
+        fused = starmap(self._fused, pairwise(chain(self.timer.each("input", iter(frames)), [()])))
         if self.settings.temporal == "full":
             return self.timer.each("temporal", smooth_offline(self.model, self._weights, fused))
-        return pipelined(self._smoothed, fused)
+        return map(self._smoothed, fused)
 
-    def _fused(self, views: Views) -> Frame:
+    def _fused(self, views: Views, upcoming: Views = ()) -> Frame:
         check_views(views)
+        if upcoming:
+            check_views(upcoming)
         with self.timer.stage("fusion"):
             if self.fusion is None or type(views[0]) is not self._kind:
                 self._kind = type(views[0])
                 build: Any = assembly.for_keypoints if self._kind is KeypointView else assembly.for_images
                 self.fusion = build(self.settings)
             assert self.fusion
-            return self.fusion.step(views)
+            return self.fusion.step(views, upcoming if upcoming and type(upcoming[0]) is self._kind else ())
 
     def _smoothed(self, frame: Frame) -> Frame:
         with self.timer.stage("temporal"):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
-from typing import Any
 
 from hmr_ros.cameras.resolver import CameraResolver
 from hmr_ros.cameras.synchroniser import in_step

@@ -17,7 +17,7 @@ from hmr_ros.training.scenes import Props, Studio
 from hmr_ros.training.shards import Samples
 from hmr_ros.training.stage import Script, Stage
 from hmr_ros.training.wardrobe import Wardrobe
-from hmr_ros.vision.encoder import Encoder
+from hmr_ros.vision.encoder import decoded
 from hmr_ros.vision.pretrained import pretrained_sessions
 
 
@@ -46,10 +46,10 @@ def _loaded(sources: Sources) -> tuple[list[Pose], Wardrobe, Photographs, Render
 
 
 def write_shard(sources: Sources, number: int, size: int, path: Path) -> None:
-    encoder, studio, samples = Encoder(pretrained_sessions("auto")[0]), Studio(sources.props(number)), []
+    encoder, studio, samples = pretrained_sessions("auto")[0], Studio(sources.props(number)), []
     for _ in range(size):
         scene = studio.scene(recipe.views_in_shard(number, sources.test), number in recipe.CLOSE_UP_SHARDS)
-        encoded = encoder(np.array(scene.images)).on_host()
+        encoded = decoded(encoder(np.array(scene.images))).on_host()
         samples.append(Samples(scene.pose, scene.before, scene.crops, encoded))
     Samples.stack(samples).save(path)
 

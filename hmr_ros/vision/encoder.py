@@ -8,7 +8,6 @@ import numpy as np
 
 from hmr_ros.geometry import Array, Float
 from hmr_ros.inference.resident import Tensor, concatenate
-from hmr_ros.inference.sessions import ImageSession
 from hmr_ros.vision.crops import HEIGHT, WIDTH
 
 # BlazePose's numbers for `body.landmarks.LANDMARKS`.
@@ -71,15 +70,11 @@ def _peaks(heat: Array) -> Array:
     return np.c_[mean * HEAT_CELL_PX - 0.5, window.max((1, 2)), spread]
 
 
-class Encoder:
-    def __init__(self, session: ImageSession) -> None:
-        self._session = session
-
-    def __call__(self, crops: Array) -> Encoded:
-        """From RGB bytes (N, HEIGHT, WIDTH, 3)."""
-        coarse, middle, fine, heat, guesses, metres, presence = self._session(crops)
-        count = len(crops)
-        peaks = _peaks(heat.reshape(-1, *heat.shape[2:])).reshape(count, -1, 4)
-        guesses = guesses.reshape(count, -1, 5)[:, BLAZEPOSE] - [(FULL_SIDE_PX - WIDTH) / 2 + 0.5, 0.5, 0, 0, 0]
-        landmarks = np.concatenate([peaks, guesses, metres.reshape(count, -1, 3)[:, BLAZEPOSE]], -1, dtype=np.float32)
-        return Encoded(coarse, middle, fine, landmarks, presence.reshape(count))
+def decoded(outputs: list[Array]) -> Encoded:
+    """From the network's outputs."""
+    coarse, middle, fine, heat, guesses, metres, presence = outputs
+    count = len(heat)
+    peaks = _peaks(heat.reshape(-1, *heat.shape[2:])).reshape(count, -1, 4)
+    guesses = guesses.reshape(count, -1, 5)[:, BLAZEPOSE] - [(FULL_SIDE_PX - WIDTH) / 2 + 0.5, 0.5, 0, 0, 0]
+    landmarks = np.concatenate([peaks, guesses, metres.reshape(count, -1, 3)[:, BLAZEPOSE]], -1, dtype=np.float32)
+    return Encoded(coarse, middle, fine, landmarks, presence.reshape(count))

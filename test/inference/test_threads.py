@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from hmr_ros.inference.threads import parallel_map, pipelined, prefetched
+from hmr_ros.inference.threads import parallel_map, prefetched
 
 
 def test_jobs_that_wait_for_other_jobs_finish_in_order():
@@ -22,7 +22,8 @@ def test_items_come_in_order_and_only_one_ahead_and_so_does_an_error():
     assert next(made) <= 2
 
 
-def test_pipelined_work_runs_one_item_after_another():
-    done = []
-    assert list(pipelined(lambda n: done.append(n) or -n, range(50))) == [-n for n in range(50)]
-    assert done == list(range(50))
+def test_streams_that_share_a_group_each_keep_their_order():
+    group = []
+    streams = [prefetched(iter(range(start, start + 50)), group) for start in (0, 100)]
+    assert list(zip(*streams, strict=True)) == [(n, n + 100) for n in range(50)]
+    assert not group

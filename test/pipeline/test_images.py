@@ -60,6 +60,12 @@ def test_the_same_input_gives_the_same_output(walked):
     assert np.array_equal(run(walk_images()[:4])[-1].bodies[0].joints, walked[3].bodies[0].joints)
 
 
+def test_run_looks_ahead_and_still_gives_what_step_gives(walked):
+    pipeline = Pipeline(Settings(temporal="off"))
+    stepped = [pipeline.step(views_of(images, n / RATE)) for n, images in enumerate(walk_images())]
+    assert np.array_equal(stepped[-1].bodies[0].joints, walked[-1].bodies[0].joints)
+
+
 def test_the_order_of_the_cameras_and_the_world_frame_change_nothing(walked):
     T = rigid(exp(np.array([1.1, -0.4, 2.0])), np.array([30, -12, 4]))
     frames = run([images[::-1] for images in walk_images()], [scenes.moved(camera, T) for camera in RIG[::-1]])

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from hmr_ros.frontend.crop_encoder import CropEncoder
 from hmr_ros.paff import model, start
 from hmr_ros.vision import flow
-from hmr_ros.vision.encoder import Encoder
 
 
 def watch_steps(monkeypatch):
@@ -23,7 +23,7 @@ def watch_steps(monkeypatch):
     def once(_):
         return 1
 
-    spy(Encoder, "__call__", encoder=once, crops=lambda arguments: len(arguments[1]))
+    spy(CropEncoder, "encode", encoder=lambda arguments: bool(arguments[1]), crops=lambda arguments: len(arguments[1]))
     spy(flow, "follow", followed=lambda arguments: len(arguments[0]))
     spy(model.Paff, "estimate", start=once)
     spy(start, "align", aligner=once)
