@@ -4,10 +4,12 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from hmr_ros.cli.main import main, parser
 from support import scenes
+from support.keypoints import detected
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,6 +25,17 @@ def test_the_python_examples_run(walk, capsys):
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
         exec(example, {"folder": walk, "pictures": pictures})
     assert capsys.readouterr().out.count("p1") == 1 + scenes.FRAMES
+
+
+def test_the_front_end_of_the_architecture_page_follows_a_person(capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S)
+    exec(example, {"frames": [detected([scenes.walker(n)], n / 30, np.random.default_rng(n)) for n in range(3)]})
+    assert capsys.readouterr().out == "['p1']\n" * 3
+
+
+def test_the_files_that_the_architecture_page_names_exist():
+    names = re.findall(r"`(\w+/\w+\.py)`", (ROOT / "docs/architecture.md").read_text())
+    assert [name for name in names if not (ROOT / "hmr_ros" / name).exists()] == []
 
 
 @pytest.mark.parametrize("command", COMMANDS)

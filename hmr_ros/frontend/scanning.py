@@ -84,7 +84,8 @@ class Scanner:
         grown = cv2.dilate(due.view(np.uint8), np.ones((3, 3), np.uint8))
         count, labels, stats, _ = cv2.connectedComponentsWithStats(grown)
         # A patch that is much larger than the one that put its cells to rest is something new.
-        resting = (self._rested_at > clock) & (np.bincount(labels[due], minlength=count)[labels] < self._rest_cells)
+        patch_cells = np.bincount(labels[due], minlength=count).take(np.asarray(labels, int))
+        resting = (self._rested_at > clock) & (patch_cells < self._rest_cells)
         sizes = np.bincount(labels[due & ~resting], minlength=count)
         if sizes.max() < LEAST_CELLS:
             return None
