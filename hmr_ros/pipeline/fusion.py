@@ -134,9 +134,10 @@ class Fusion(Generic[Input, Kind]):
 
     def _start(self, found: Sequence[Kind], observed: dict[Track, Observed[Kind]]) -> None:
         """People whom one camera sees join in, since another camera may have found them at their true distance."""
-        moving = {track: person for track, person in observed.items() if person.effort is not Effort.UNCHANGED}
-        alone = lone_observations(moving) if self.calibrated else []
-        if not found and len({own.camera.name for own in alone}) < 2:
+        alone = lone_observations(observed) if self.calibrated else []
+        if not found and (
+            len({own.camera.name for own in alone}) < 2 or all(own.effort is Effort.UNCHANGED for own in observed.values())
+        ):
             return
         everyone = [*found, *alone]
         groups = [rows for rows in group(Rays.of(everyone)) if len(rows) > 1 or rows[0] < len(found)]
