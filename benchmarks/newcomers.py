@@ -1,6 +1,6 @@
 """How soon a newcomer is published who fills a tenth of an image's height, on a rig of four 1080p cameras.
 
-    PYTHONPATH=test python benchmarks/newcomers.py
+PYTHONPATH=test python benchmarks/newcomers.py
 """
 
 import numpy as np

@@ -6,7 +6,7 @@ whose pixels have not moved is not estimated again, and one whose prediction is 
 Time is counted in the cameras' periods, one for each frame, so a dropped frame earns the next no extra work.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -38,6 +38,7 @@ class _Person:
     credit: float = 0.2  # Encodings that have been earned and not spent.
     restarted_at: float = 0
     still: bool = False
+    cameras: Collection[str] = ()  # Those of the last frame.
 
     def urgency(self, name: str) -> tuple[bool, float]:
         """A view that is not followed goes first, and then the one that has waited longest."""
@@ -92,7 +93,7 @@ class FastSchedule:
             [view for own in followable for view in own.values()],
         )
         held = [[name for name in own if not p.crops[name].lost] for p, own in zip(people, followable, strict=True)]
-        still = [_is_still(*row) for row in zip(people, predictions, held, strict=True)]
+        still = [_is_still(*row) for row in zip(people, predictions, chosen, held, strict=True)]
         due = list(map(self._due, people, predictions, placed, held, still))
         self._encode(views, people, predictions, due, held)
 
@@ -114,8 +115,11 @@ class FastSchedule:
             self._stamp = stamp
         self._asked.update(prediction.key for prediction in predictions)
         people = [self._people.setdefault(prediction.key, _Person()) for prediction in predictions]
-        for person in people:
+        for person, prediction in zip(people, predictions, strict=True):
             person.clock = round(person.clock + period_of(views), 5)
+            if prediction.origin is not None:  # A camera that is back from a gap may settle the distance at once.
+                person.encoded_at = {name: at for name, at in person.encoded_at.items() if name in person.cameras}
+            person.cameras = prediction.cameras
         return people
 
     def _choose(self, person: _Person, prediction: Prediction) -> list[str]:
@@ -194,7 +198,7 @@ def _followable(person: _Person, prediction: Prediction, views: dict[str, View])
     }
 
 
-def _is_still(person: _Person, prediction: Prediction, held: list[str]) -> bool:
+def _is_still(person: _Person, prediction: Prediction, chosen: list[str], held: list[str]) -> bool:
     """A view in which someone else passes in front says nothing either way."""
     clear = [
         name
@@ -203,4 +207,6 @@ def _is_still(person: _Person, prediction: Prediction, held: list[str]) -> bool:
     ]
     unmoved = [name in held and person.crops[name].moved_px < STILL_PX for name in clear]
     all_there = all(name in prediction.cameras for name in prediction.seen_by)
+    if prediction.origin is not None and not person.encoded_at.keys() >= set(chosen):
+        return False
     return prediction.state is State.FITTED and all_there and bool(unmoved) and all(unmoved)

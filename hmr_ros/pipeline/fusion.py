@@ -136,7 +136,8 @@ class Fusion(Generic[Input, Kind]):
         """People whom one camera sees join in, since another camera may have found them at their true distance."""
         alone = lone_observations(observed) if self.calibrated else []
         if not found and (
-            len({own.camera.name for own in alone}) < 2 or all(own.effort is Effort.UNCHANGED for own in observed.values())
+            len({own.camera.name for own in alone}) < 2
+            or all(own.effort is Effort.UNCHANGED for own in observed.values())
         ):
             return
         everyone = [*found, *alone]

@@ -92,6 +92,14 @@ def test_whichever_camera_starts_first_there_is_one_body_by_the_second_full_fram
         assert error_of(body.joints, walker(number)) < 0.05
 
 
+@pytest.mark.parametrize("frame_of_one", [0, 1])
+def test_a_still_person_gets_all_the_views_back_after_a_frame_with_one(frame_of_one):
+    own = pipeline()
+    for number in range(4):
+        frame = own.step(views_of(walk_images()[0], number / RATE)[: 1 if number == frame_of_one else 4])
+    assert [body.cameras for body in frame.bodies] == [tuple("abcd")]
+
+
 def test_a_bystander_whom_two_cameras_see_has_no_copy_in_the_air():
     frames = list(pipeline().run(islice(Recording(demo_folder()), 12)))
     assert [len(frame.bodies) for frame in frames[2:]] == [2] * 10
