@@ -77,7 +77,7 @@ def peer(folder, cameras, out):
     interpreter = Path(os.environ.get("HMR_PEER_PYTHON") or cache_folder() / "peer/bin/python")
     if not interpreter.exists():
         venv.create(interpreter.parents[1], with_pip=True)
-        subprocess.run([interpreter, "-m", "pip", "-q", "install", *PEER], check=True)
+        subprocess.run([interpreter, "-I", "-m", "pip", "-q", "install", *PEER], check=True)
     script = Path(__file__).with_name("peer.py")
     _, megabytes = timed(interpreter, "-I", script, folder, ",".join(cameras), out / "peer.npz")
     arrays = dict(np.load(out / "peer.npz"))

@@ -72,6 +72,8 @@ def camera_for(body: Body, camera: Camera, frame: Frame) -> Camera | None:
     if frame.calibrated:
         return camera
     T_camera_world = body.placements.get(camera.name)
+    if body.coarse and camera.name in body.cameras:  # Only the first camera gives such bodies, and it is the world.
+        return camera.at_origin
     return None if T_camera_world is None else replace(camera, T_camera_world=T_camera_world)
 
 
