@@ -18,7 +18,6 @@ from hmr_ros.frontend.followed_crops import FollowedCrop, follow
 from hmr_ros.frontend.view_selection import best_views, usable_views
 from hmr_ros.tracking.prediction import OCCLUDED, Prediction
 from hmr_ros.tracking.track import State
-from hmr_ros.vision.encoder import PEAK
 from hmr_ros.vision.flow import Trail
 from hmr_ros.vision.observations import NO_FLOW, CropObservation
 
@@ -159,7 +158,7 @@ class FastSchedule:
         for row, cutout, observation in zip(rows.values(), cutouts, self._encoder.encode(cutouts), strict=True):
             person, name = people[row], cutout.camera.name
             velocities = person.crops[name].trail.velocities if name in held[row] else NO_FLOW.shifts
-            trail = Trail.round(observation.encoded.landmarks[0][:, PEAK], cutout.pixel_map, cutout.grey, velocities)
+            trail = Trail(cutout.pixel_map, np.ascontiguousarray(cutout.grey), velocities)
             person.crops[name] = FollowedCrop(observation, trail, observation)
             person.encoded_at[name] = person.clock
 

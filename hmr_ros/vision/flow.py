@@ -15,7 +15,6 @@ UNLIKE = 0.8  # A window that differs by this share of its contrast is trusted h
 SURPRISING_PX = 16  # So is a window that lies this far from where its velocity would have taken it.
 LEAST_CONTRAST = 6  # Grey levels.
 LONGEST_GUESS_S = 0.07  # A landmark's velocity is extrapolated for at most this long.
-REACH_PX = 24
 _WINDOW = np.arange(-4, 5, 2)
 
 
@@ -39,16 +38,6 @@ class Trail:
     pixel_map: PixelMap
     grey: Array  # The crop in the last image.
     velocities: Float[Array, "points 2"]  # Of the landmarks, in pixels a second.
-    corner: Float[Array, " 2"]  # Of the part of the crop that is kept.
-
-    @classmethod
-    def round(cls, points: Array, pixel_map: PixelMap, grey: Array, velocities: Array) -> "Trail":
-        """Keeps only the part of a crop that these landmarks can reach before it is encoded again."""
-        size = grey.shape[::-1]
-        left, top = corner = np.clip(points.min(0) - REACH_PX, 0, np.subtract(size, 2 * REACH_PX)).astype(int)
-        right, bottom = np.clip(points.max(0) + REACH_PX, corner + 2 * REACH_PX, size).astype(int)
-        whole, fraction, grey = (np.ascontiguousarray(own[top:bottom, left:right]) for own in (*pixel_map, grey))
-        return cls((whole, fraction), grey, velocities, corner)
 
 
 def _lucas_kanade(trail: Trail, image: Image, start: Array, guess: Array) -> tuple[Array, ...]:
@@ -74,13 +63,13 @@ def follow(
     elapsed: Float[Array, " crops"],
 ) -> list[tuple[Trail, Flow]]:
     """Follows each trail's points into its image. A point that is lost goes on at the velocity that it had."""
-    start = (points - np.array([trail.corner for trail in trails])[:, None]).astype(np.float32)
+    start = points.astype(np.float32)
     guess = np.array([trail.velocities for trail in trails]) * np.minimum(elapsed, LONGEST_GUESS_S)[:, None, None]
     greys, *results = zip(*parallel_map(_lucas_kanade, trails, images, start, start + guess.astype("f4")), strict=True)
     ends, found, errors = map(np.array, results)
 
     x, y = np.moveaxis(start[..., None] + _WINDOW, -2, 0).astype(int)
-    windows = y[..., None] * np.reshape([grey.shape[1] for grey in greys], (-1, 1, 1, 1)) + x[..., None, :]
+    windows = y[..., None] * greys[0].shape[1] + x[..., None, :]
     samples = np.array([trail.grey.take(own, mode="clip") for trail, own in zip(trails, windows, strict=True)])
     unlike = np.where(found, errors, 255)[..., 0] / (samples.std((-1, -2), np.float32) + LEAST_CONTRAST)
     surprise = np.where(found, ends - start - guess, 0)
@@ -89,6 +78,6 @@ def follow(
     velocities = shifts / np.maximum(elapsed, 1e-3)[:, None, None]
     trust = 1 / (1 + doubt)
     return [
-        (Trail(trail.pixel_map, greys[row], velocities[row], trail.corner), Flow(shifts[row], trust[row]))
+        (Trail(trail.pixel_map, greys[row], velocities[row]), Flow(shifts[row], trust[row]))
         for row, trail in enumerate(trails)
     ]
