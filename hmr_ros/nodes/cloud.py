@@ -22,6 +22,7 @@ from hmr_ros.nodes.tf_listener import TfListener
 TF_WAIT_S = 0.1
 STOP_PERIOD_S = 0.1
 STOP_RADIUS_M, STOP_SPACING_M = 1.0, 0.05
+LAST_STOPS = 3
 STOP_HEIGHT_M = 0.3  # Within the heights that the monitor reads by default, and in Nav2's stock parameters.
 
 
@@ -41,6 +42,7 @@ class CloudPublisher:
         self._stamp = -np.inf  # Of the last cloud of people, on the node's clock.
         self._sent_at = -np.inf  # On the steady clock, in case the cameras' clock is ahead.
         self._refusal = ""  # Why the last frame gave no cloud of people.
+        self._closed = False
         self._disc = _stop_disc()
         self._tf = TfListener(node) if settings.cloud_frame else None
         if self._tf:
@@ -74,13 +76,17 @@ class CloudPublisher:
             self._refusal = refusal
             self._stamp = frame.stamp
             self._sent_at = time.monotonic()
-            if not self.stopping:
+            if not self.stopping and not self._closed:
                 self._publisher.publish(cloud(target, transforms.apply(T_cloud_world, points)))
 
     def close(self) -> None:
         """The last cloud is a stop, which a monitor with a long `source_timeout` goes on obeying."""
-        if self._tf:
-            self._stop()
+        with self._lock:
+            self._closed = True
+            # A monitor listens with best effort, so a single message just before we exit may never reach it.
+            for _ in range(LAST_STOPS if self._tf else 0):
+                self._stop()
+                time.sleep(STOP_PERIOD_S)
 
     def _distrust(self, frame: Frame) -> str:
         if frame.rig_fault:

@@ -125,14 +125,14 @@ def test_models_prints_only_the_path_of_the_body(capsys):
 def test_ctrl_c_keeps_the_frames_so_far(videos, tmp_path, monkeypatch):
     step = Fusion.step
 
-    def interrupted(self, views, **options):
+    def interrupted(self, views, upcoming):
         if views[0].stamp == pytest.approx(3 / scenes.RATE):
             signal.raise_signal(signal.SIGINT)
-        return step(self, views, **options)
+        return step(self, views, upcoming)
 
     monkeypatch.setattr(Fusion, "step", interrupted)
     assert main(["run", str(videos), "--out", str(tmp_path)]) == 130
-    assert np.load(tmp_path / "bodies.npz")["frame"].tolist() == [0, 1, 2, 3]
+    assert np.load(tmp_path / "bodies.npz")["frame"].tolist() == [0, 1, 2, 3, 4]  # One more had been read.
     assert json.loads((tmp_path / "summary.json").read_text())["interrupted"]
 
 
