@@ -14,6 +14,7 @@ from visualization_msgs.msg import MarkerArray
 
 from hmr_ros import Settings
 from hmr_ros.body.skeleton import JOINT
+from hmr_ros.cameras.clocks import SETTLING
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import exp
 from hmr_ros.geometry.transforms import invert, rigid
@@ -150,13 +151,14 @@ def unstamp(image):
         (0, {"edit_info": lambda info: setattr(info, "k", np.zeros(9))}, "all zero"),
         (2, {"picture": np.zeros((500, 600, 3), np.uint8)}, "black"),
         (2, {"noisy": False}, "frozen"),
-        (2, {"delay": 0.7}, "late"),
+        (2, {"delay": 0.55}, "late"),
         (2, {"images": False}, "silent"),  # After `late`, since a silence has the camera's clock measured again.
     ],
     ids=["truncated", "truncated jpeg", "encoding", "size", "stamp", "info", "black", "frozen", "late", "silent"],
 )
 def test_a_failing_camera_is_named_set_aside_and_taken_back(robot, camera, fault, words):
-    for _ in range(8 * (words == "frozen")):  # Noise can stop only once it has been seen for a while.
+    # Noise can stop only once it has been seen for a while, and a camera is late only once its clock is known.
+    for _ in range({"frozen": 8, "late": SETTLING}.get(words, 0)):
         robot.sees(NAMES)
     with changed(robot.drivers[camera], **fault):
         assert robot.says(f"fusion: {NAMES[camera]}", words).level == b"\x01"
