@@ -9,6 +9,7 @@ import numpy as np
 from hmr_ros.body.landmarks import ANKLES, sampled_points
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
+from hmr_ros.body.size import stature_shapes
 from hmr_ros.body.skeleton import BETAS
 from hmr_ros.calibration.adjusting import Bundle
 from hmr_ros.calibration.collecting import FEWEST_SAMPLES, POINTS, Footage
@@ -20,7 +21,6 @@ from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import angle_between, nearest_rotation, unit
 from hmr_ros.geometry.transforms import invert, origin, rigid
 from hmr_ros.paff.solver import SCALE_SPREAD
-from hmr_ros.paff.start import stature_shapes
 from hmr_ros.rig.sightlines import DELAY, FREEDOMS, MOVE, TURN, ZOOM
 
 MOST_MOMENTS = 150

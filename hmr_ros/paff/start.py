@@ -7,6 +7,7 @@ import numpy as np
 from hmr_ros.body.landmarks import POINT
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import ANGLES, ROOT, SHIFT, TURN, Pose
+from hmr_ros.body.size import shape_of_stature
 from hmr_ros.body.skeleton import JOINT, MOVES, MOVING
 from hmr_ros.geometry import Array, Bool, Float, transforms
 from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
@@ -52,12 +53,6 @@ class Start:
     root_prior: Quadratic | None  # About `pose`.
 
 
-def stature_shapes(model: BodyModel) -> Float[Array, " 11"]:
-    """(11,): the stature as a function of the betas."""
-    heights = model.shapes[:, 1]
-    return (heights[heights[:, 0].argmax()] - heights[heights[:, 0].argmin()]).astype(float)
-
-
 def least_turn(pose: Pose, crops: Crops, estimates: Estimates) -> Float[Array, "*batch"]:
     """The smallest angle between the body's orientation and any view's estimate of it."""
     seen = transposed(crops.T_crop_world[..., :3, :3]) @ estimates.R_crop_body
@@ -99,8 +94,7 @@ def _relocated(pose: Pose, crops: Crops, estimates: Estimates) -> Crops:
 
 def cold_start(model: BodyModel, crops: Crops, estimates: Estimates, calibrated: bool) -> Start:
     position, rotation, precision, size = _root(crops, estimates, slice(None if calibrated else 1))
-    stature = stature_shapes(model)  # SMPL has no scale: take the likeliest shape of that stature.
-    betas = (size * STATURE_M - stature[0])[..., None] * stature[1:] / (stature[1:] @ stature[1:])
+    betas = shape_of_stature(model, size * STATURE_M)  # SMPL has no scale.
     pose = Pose(position, rotation, estimates.angles, betas)
     prior = Quadratic(precision * ROOT_PRIOR_WEIGHT, np.zeros(precision.shape[:-1]))
     return Start(pose, crops if calibrated else _relocated(pose, crops, estimates), prior)

@@ -10,10 +10,11 @@ from hmr_ros.body.fitting import LONGEST_TURN, normalised_coordinates, residuals
 from hmr_ros.body.landmarks import COCO, SAMPLED
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import ANGLES, SHAPE, SHIFT, STEP, TURN, Pose
+from hmr_ros.body.size import stature_shapes
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.paff.feedback import Round, Update
-from hmr_ros.paff.start import STATURE_M, stature_shapes
+from hmr_ros.paff.start import STATURE_M
 from hmr_ros.vision.crops import Crops
 
 FREEDOMS = 4  # Of the Student's t that errors are taken to follow.

@@ -73,7 +73,10 @@ def pixelate(image: Array, centre: Array, radius: float) -> None:
         face[:] = cv2.resize(blocks, face.shape[1::-1], interpolation=cv2.INTER_NEAREST)
 
 
-def degrade(image: Array, rng: np.random.Generator) -> Array:
+def degrade(image: Array, rng: np.random.Generator, detail: float = 1, light: float = 1) -> Array:
+    """`detail` is the camera's pixels for each of the image's, and `light` a factor on the brightness."""
+    size = image.shape[1::-1]
+    image = cv2.convertScaleAbs(cv2.resize(image, None, None, detail, detail, cv2.INTER_AREA), alpha=light)
     if rng.random() < 0.3:
         image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.3))
     if rng.random() < 0.1:
@@ -91,4 +94,4 @@ def degrade(image: Array, rng: np.random.Generator) -> Array:
     if rng.random() < 0.3:
         packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))])[1]
         image = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
-    return image
+    return cv2.resize(image, size)

@@ -13,6 +13,7 @@ from hmr_ros.training.motion_files import RATE_HZ, Z_UP
 
 AT = {name: joint - 1 for name, joint in JOINT.items()}
 KINDS = {"as captured": 0.62, "stand": 0.14, "sit": 0.12, "crouch": 0.04, "bow": 0.04, "lie": 0.04}
+RARE_KINDS = ("fall", "squat", "lie", "curl")  # Rooms have few of these, and they matter.
 FLIP_X = np.diag([-1.0, 1, 1])
 # Radians about x, y and z by which one person's way of holding a joint differs from another's.
 HABITS = {
@@ -49,9 +50,11 @@ class Postures:
             arms = [AT[name] for name in AT if name.endswith(("collar", "shoulder", "elbow", "wrist"))]
             joints[:, arms] = self._excerpt(frames).angles.reshape(frames, MOVING, 3)[:, arms]
         kind = kind or rng.choice(list(KINDS), p=list(KINDS.values()))
-        if kind != "as captured":
+        if kind == "fall":  # Any movement, tipped over by up to a little more than a quarter turn.
+            rotation = exp(unit(rng.normal(0, (1, 1, 0))) * rng.uniform(0.5, 1.8)) @ rotation
+        elif kind != "as captured":
             pitch = self._settle(joints, kind)
-            roll = rng.uniform(-np.pi, np.pi) if kind == "lie" else 0
+            roll = rng.uniform(-np.pi, np.pi) if kind in ("lie", "curl") else 0
             lying = Z_UP @ exp(np.array([pitch, 0, 0])) @ exp(np.array([0, roll, 0]))
             position, rotation = 0.1 * position, np.tile(lying, (frames, 1, 1))
         for side in ("left", "right"):
@@ -81,6 +84,8 @@ class Postures:
             "stand": (uniform(-0.1, 0.1), uniform(-0.1, 0.15), uniform(0, 0.2), uniform(0, 0.25)),
             "sit": (uniform(-0.45, 0.1), uniform(-1.6, -1.1), uniform(0.7, 2), uniform(0, 0.5)),
             "crouch": (0.5 * depth, -2.1 * depth, 2.4 * depth, uniform(0, 0.4)),
+            "squat": (uniform(0.3, 0.8), uniform(-2.3, -1.7), uniform(1.9, 2.5), uniform(0, 0.3)),
+            "curl": (-np.pi / 2, uniform(-1.7, -0.3), uniform(0.4, 2), uniform(0, 0.6)),
             "bow": (depth, -depth - uniform(0, 0.3), uniform(0, 0.5), uniform(0.1, 0.7)),
             "lie": (-np.pi / 2, uniform(-0.9, 0), uniform(0, 1.2), uniform(0, 0.2)),
         }[kind]
@@ -88,7 +93,7 @@ class Postures:
         for side, outward in (("left", 1), ("right", -1)):
             joints[:, AT[f"{side}_hip"]] += (hip + uniform(-0.15, 0.15), 0, outward * uniform(-0.08, 0.2))
             joints[:, AT[f"{side}_knee"], 0] += knee + uniform(-0.2, 0.2)
-            joints[:, AT[f"{side}_ankle"], 0] -= 0.6 * depth * (kind == "crouch")
+            joints[:, AT[f"{side}_ankle"], 0] -= 0.6 * depth * (kind in ("crouch", "squat"))
             if kind in ("stand", "lie") and self._rng.random() < 0.6:  # The arm hangs, or is held out.
                 drop = outward * (uniform(-1.45, -1.15) if self._rng.random() < 0.75 else uniform(-1.2, 0.3))
                 joints[:, AT[f"{side}_collar"]] = (0, 0, COLLAR_SHARE * drop)

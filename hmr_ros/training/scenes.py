@@ -9,6 +9,7 @@ import numpy as np
 from hmr_ros.body.landmarks import HIPS, POINT, SHOULDERS, sampled_points
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
+from hmr_ros.body.size import girth_direction, shape_of_stature
 from hmr_ros.data.views import Image
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera, Lens
@@ -16,15 +17,18 @@ from hmr_ros.geometry.rotations import look_along, unit
 from hmr_ros.geometry.transforms import rigid
 from hmr_ros.training.batches import misaimed
 from hmr_ros.training.photographs import Photographs, degrade, over, pixelate
-from hmr_ros.training.postures import Postures, at_time
+from hmr_ros.training.postures import RARE_KINDS, Postures, at_time
 from hmr_ros.training.renderer import Look, Renderer
 from hmr_ros.training.wardrobe import Wardrobe
 from hmr_ros.vision.crops import CENTRE, HEIGHT, WIDTH, Crops, cut
 
 FRAMES, NOW_S = 13, 0.2  # The movement round the rendered moment.
+KNEES = [POINT["left_knee"], POINT["right_knee"]]
 OVERSAMPLING = 1.5
 SCENES_PER_FIGURE = 2
 LATEST_VIEW_S = 0.05
+# Shares of the scenes.
+HEAVY, SHORT, LOOSELY_DRESSED, RARE_POSTURE, LEGS_ALONE, FAR, DIM = 0.3, 0.1, 0.15, 0.15, 0.12, 0.2, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +49,25 @@ def random_rig(views: int, rng: np.random.Generator) -> Array:
     return np.c_[around, np.sin(elevation)] * distance[:, None]
 
 
-def close_rig(views: int, points: Array, rng: np.random.Generator) -> list[Camera]:
-    """Webcams on a desk, or a robot's head: near the chest, and seeing only part of the person."""
-    chest, cameras = points[SHOULDERS].mean(0), []
+def close_rig(views: int, target: Array, rng: np.random.Generator) -> list[Camera]:
+    """Webcams on a desk, or a robot's head: near the `target`, and seeing only part of the person."""
+    cameras = []
     for centre in random_rig(views, rng):
         direction = unit(centre * [1, 1, 0]) + np.array([0, 0, rng.normal(0, 0.25)])
-        centre = chest + direction * np.exp(rng.uniform(np.log(0.6), np.log(2.2)))
-        rotation = look_along(chest + rng.normal((0, 0, -0.08), 0.14) - centre, rng.normal((0, 0, 1), 0.05))
+        centre = target + direction * np.exp(rng.uniform(np.log(0.6), np.log(2.2)))
+        rotation = look_along(target + rng.normal((0, 0, -0.08), 0.14) - centre, rng.normal((0, 0, 1), 0.05))
         lens = Lens.pinhole((640, int(rng.choice([360, 480]))), rng.uniform(330, 620))
         cameras.append(Camera("close", lens, rigid(rotation, -rotation @ centre)))
     return cameras
+
+
+def any_build(model: BodyModel, betas: Array, rng: np.random.Generator) -> Array:
+    """The body model's own spread has too few heavy people, and no children."""
+    if rng.random() < HEAVY:
+        return betas + girth_direction(model) * rng.uniform(1, 4.5)
+    if rng.random() < SHORT:
+        return 0.5 * betas + shape_of_stature(model, np.array(rng.uniform(1.1, 1.55)))
+    return betas
 
 
 class Props(NamedTuple):
@@ -75,14 +88,17 @@ class Studio:
 
     def scene(self, views: int, close: bool = False) -> Scene:
         rng, renderer = self._rng, self._renderer
-        movement = self._postures.draw(FRAMES)
+        movement = self._postures.draw(FRAMES, rng.choice(RARE_KINDS) if rng.random() < RARE_POSTURE else None)
         if self._count % SCENES_PER_FIGURE == 0:
-            self._other, self._figure = self._figure, self._wardrobe.dress(movement.betas[0], rng)
+            betas = any_build(self._model, movement.betas[0], rng)
+            slack_m = 0.05 if rng.random() < LOOSELY_DRESSED else 0.02
+            self._other, self._figure = self._figure, self._wardrobe.dress(betas, rng, slack_m)
         self._count += 1
         movement = replace(movement, betas=np.tile(self._figure.betas, (FRAMES, 1)))
         pose, look = at_time(movement, NOW_S), Look.random(self._figure, rng)
         points = sampled_points(self._model).positions(self._model.posed(pose))
-        cameras = close_rig(views, points, rng) if close else []
+        target = points[KNEES if rng.random() < LEGS_ALONE else SHOULDERS].mean(0)
+        cameras = close_rig(views, target, rng) if close else []
         if close:
             visible = np.array([camera.sees(points) for camera in cameras])
             crops = misaimed(Crops.aimed(np.array([camera.centre for camera in cameras]), points, visible), rng)
@@ -93,13 +109,15 @@ class Studio:
         delays = np.where(np.arange(views) < views // 4, late, 0)
         hidden_below = rng.uniform(-0.4, 0.3) if rng.random() < 0.1 else None
         anonymous = rng.random() < 0.2
+        detail = rng.uniform(0.3, 0.8) if rng.random() < FAR else 1
+        light = rng.uniform(0.15, 0.5) if rng.random() < DIM else 1
 
         renderer.light(self._photographs.patch((128, 128)), rng)
         images = []
         for view, delay in enumerate(delays):
             if view == 0 or delay != delays[view - 1]:
                 renderer.place([(look, self._figure.posed(at_time(movement, NOW_S + delay))), *others])
-            images.append(self._photograph(crops[view], points, hidden_below, anonymous))
+            images.append(self._photograph(crops[view], points, hidden_below, anonymous, detail, light))
         for view, camera in enumerate(cameras):
             images[view] &= cut(Image.packed(np.full(camera.lens.size[::-1], 255, np.uint8)), camera, crops[view])
         order = rng.permutation(views)
@@ -112,7 +130,9 @@ class Studio:
         pose = replace(self._postures.draw(2)[0], position=place, betas=self._other.betas)
         return Look.random(self._other, self._rng), self._other.posed(pose)
 
-    def _photograph(self, crop: Crops, points: Array, hidden_below: float | None, anonymous: bool) -> Array:
+    def _photograph(
+        self, crop: Crops, points: Array, hidden_below: float | None, anonymous: bool, detail: float, light: float
+    ) -> Array:
         """`hidden_below` is the height above the hips, in metres, of a desk's or the image's edge."""
         rng, photographs = self._rng, self._photographs
         size = int(WIDTH * OVERSAMPLING), int(HEIGHT * OVERSAMPLING)
@@ -126,7 +146,7 @@ class Studio:
         for _ in range(rng.choice(3, p=[0.8, 0.15, 0.05])):
             centre = pixels[rng.integers(len(pixels))] + rng.normal(0, 10, 2)
             photographs.cover(image, (tuple(centre), tuple(rng.uniform(12, 75, 2)), rng.uniform(0, 180)), False)
-        image = degrade(image, rng)
+        image = degrade(image, rng, detail, light)
         if hidden_below is not None:
             edge = CENTRE[1] - pixels_per_m * (hidden_below + rng.normal(0, 0.08))
             photographs.cover(image, ((CENTRE[0], edge + 250), (900, 500), rng.normal(0, 8)), rng.random() < 0.6)

@@ -61,7 +61,7 @@ class Stage:
     def _rig(self) -> list[Camera]:
         script, rng = self._script, self._props.rng
         if script.rig == "close":
-            return close_rig(script.cameras, np.tile([0, 0, 1.25], (len(POINT), 1)), rng)
+            return close_rig(script.cameras, np.array([0, 0, 1.25]), rng)
         cameras, overhead = [], script.rig == "overhead"
         for number, centre in enumerate(random_rig(script.cameras, rng)):
             if overhead:

@@ -48,7 +48,8 @@ def _loaded(sources: Sources) -> tuple[list[Pose], Wardrobe, Photographs, Render
 def write_shard(sources: Sources, number: int, size: int, path: Path) -> None:
     encoder, studio, samples = pretrained_sessions("auto")[0], Studio(sources.props(number)), []
     for _ in range(size):
-        scene = studio.scene(recipe.views_in_shard(number, sources.test), number in recipe.CLOSE_UP_SHARDS)
+        close = (number + 1) % recipe.CLOSE_UP_EVERY == 0
+        scene = studio.scene(recipe.views_in_shard(number, sources.test), close)
         encoded = decoded(encoder(np.array(scene.images))).on_host()
         samples.append(Samples(scene.pose, scene.before, scene.crops, encoded))
     Samples.stack(samples).save(path)

@@ -118,7 +118,8 @@ class Wardrobe:
             materials[np.linalg.norm((folded - centre) / radii, axis=1) < 1] = material
         return materials
 
-    def dress(self, betas: Array, rng: np.random.Generator) -> Figure:
+    def dress(self, betas: Array, rng: np.random.Generator, slack_m: float = 0.022) -> Figure:
+        """`slack_m` is the most by which the clothes stand off from their close fit."""
         cage, joints = shaped(self._shapes, betas), self._model.rest_joints(betas)
         hip, ankle, neck, head, wrist = (
             joints[JOINT[n]] for n in ("left_hip", "left_ankle", "neck", "head", "left_wrist")
@@ -149,7 +150,7 @@ class Wardrobe:
             cloth, covered = np.full(len(places), kind), garment.covered
             if kind == TOP:
                 folds = 1 + np.sin(places @ rng.normal(0, 18, (3, 4)) + rng.uniform(0, 6, 4)).mean(1, keepdims=True)
-                places += vertex_normals(places, garment.faces) * folds * 0.022 * rng.beta(1, 2)
+                places += vertex_normals(places, garment.faces) * folds * slack_m * rng.beta(1, 2)
                 cloth = cloth_at(places)
                 covered = covered[cloth_at(cage[covered] * (1.15, 1, 1) - (0, 0.05, 0)) != SKIN]
                 covered = covered[cloth_at(cage[covered]) != SKIN]
