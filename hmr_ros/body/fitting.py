@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hmr_ros.body.model import Posed
-from hmr_ros.body.points import Points, summed
+from hmr_ros.body.points import Points
 from hmr_ros.body.pose import ANGLES, ROOT, SHIFT, STEP, TURN, Pose
 from hmr_ros.body.prior import ANYBODY, ShapePrior, prior_cost
 from hmr_ros.data.measurements import Measurements
@@ -29,7 +29,7 @@ class Linearised:
 
     posed: Posed
     which: Points
-    by_part: Float[Array, "*batch 24 points 4"]
+    by_part: Float[Array, "*batch terms 4"]
 
     @classmethod
     def at(cls, points: Points, pose: Pose) -> "Linearised":
@@ -38,7 +38,7 @@ class Linearised:
 
     @cached_property
     def points(self) -> Float[Array, "*batch points 3"]:
-        return summed(self.by_part)
+        return self.which.summed(self.by_part)
 
     @cached_property
     def jacobian(self) -> Float[Array, "*batch points 3 79"]:

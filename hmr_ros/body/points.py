@@ -19,6 +19,17 @@ TURNING = MOVING + 1
 
 
 @dataclass(frozen=True, eq=False)
+class _Terms:
+    """The pairs of a point and a part that carries some of it, which are a tenth of all pairs."""
+
+    part: Int[Array, " terms"]
+    point: Int[Array, " terms"]
+    sums: Float[Array, "points terms"]  # Adds up each point's terms.
+    homogeneous: Float[Array, "terms 4 11"]  # The offset, and the share as a fourth coordinate.
+    bends: Float[Array, "terms 3 207"] | None
+
+
+@dataclass(frozen=True, eq=False)
 class Points:
     model: BodyModel
     shares: Float[Array, "points 24"]  # How much of each point each part carries.
@@ -66,60 +77,60 @@ class Points:
         return self.shares.argmax(1)
 
     @cached_property
-    def _homogeneous(self) -> Float[Array, "24 points 4 11"]:
-        """`offsets`, with each share as a fourth coordinate, so that one product turns and shifts them."""
-        return np.concatenate([self.offsets, self.shares.T[..., None, None] * np.eye(1, BETAS + 1)], 2)
-
-    @cached_property
-    def _shape_offsets(self) -> Float[Array, "10*points 72"]:
-        return self.offsets[..., 1:].transpose(3, 1, 0, 2).reshape(-1, 3 * JOINTS)
+    def _terms(self) -> _Terms:
+        point, part = np.nonzero((self.shares != 0) | self.offsets.any((2, 3)).T)
+        shares = self.shares[point, part, None, None]
+        homogeneous = np.concatenate([self.offsets[part, point], shares * np.eye(1, BETAS + 1)], 1)
+        bends = None if self.bend_offsets is None else self.bend_offsets[part, point]
+        return _Terms(part, point, np.eye(len(self))[:, point].copy(), homogeneous, bends)
 
     @cached_property
     def _bone_shares(self) -> Float[Array, "points 24"]:
         """How much of each point each bone carries."""
         return self.shares @ MOVES.T
 
-    def by_part(self, posed: Posed) -> Float[Array, "*batch 24 points 4"]:
-        """Each part's term of each point, in homogeneous coordinates."""
-        local = shaped(self._homogeneous, posed.pose.betas)
-        if self.bend_offsets is not None:
-            local[..., :3] += np.tensordot(posed.bends.astype(np.float32), self.bend_offsets, (-1, -1))
-        frames = np.zeros((*posed.joints.shape[:-1], 4, 4))
-        frames[..., :3, :3] = transposed(posed.rotations)
-        frames[..., 3, :3] = posed.joints
-        frames[..., 3, 3] = 1
-        return local @ frames
+    def by_part(self, posed: Posed) -> Float[Array, "*batch terms 4"]:
+        """Each part's term of each point that it carries, in homogeneous coordinates."""
+        terms = self._terms
+        local = shaped(terms.homogeneous, posed.pose.betas)
+        if terms.bends is not None:
+            local[..., :3] += np.tensordot(posed.bends.astype(np.float32), terms.bends, (-1, -1))
+        frames = np.concatenate([posed.rotations, posed.joints[..., None]], -1)
+        local[..., :3] = np.einsum("...ab,...b->...a", frames.take(terms.part, -3), local)
+        return local
+
+    def summed(self, by_part: Float[Array, "*batch terms 4"]) -> Float[Array, "*batch points 3"]:
+        return self._terms.sums @ by_part[..., :3]
 
     def positions(self, posed: Posed) -> Float[Array, "*batch points 3"]:
-        return summed(self.by_part(posed))
+        return self.summed(self.by_part(posed))
 
     def linearised(self, posed: Posed) -> tuple[Float[Array, "*batch points 3"], Float[Array, "*batch points 3 79"]]:
         by_part = self.by_part(posed)
-        return summed(by_part), self.jacobian(posed, by_part)
+        return self.summed(by_part), self.jacobian(posed, by_part)
 
-    def jacobian(self, posed: Posed, by_part: Float[Array, "*batch 24 points 4"]) -> Float[Array, "*batch points 3 79"]:
+    def jacobian(self, posed: Posed, by_part: Float[Array, "*batch terms 4"]) -> Float[Array, "*batch points 3 79"]:
         """The derivative with respect to a `Pose`'s step. Pose blend shapes count as constant."""
-        batch, count = posed.joints.shape[:-2], len(self)
-        columns = np.empty((*batch, STEP, count, 3))
-        columns[..., SHIFT, :, :] = np.eye(3)[:, None]
+        batch, count, terms = posed.joints.shape[:-2], len(self), self._terms
+        columns = np.empty((*batch, STEP, 3, count))
+        columns[..., SHIFT, :, :] = np.eye(3)[..., None]
 
         # Turning a joint swings the share of each point that it carries, about the joint's own position.
-        carried = (MOVES[:TURNING] @ by_part.reshape(*batch, JOINTS, -1)).reshape(*batch, TURNING, 1, count, 4)
-        parents = posed.rotations[..., PARENTS, :, :]
+        dense = np.zeros((*batch, JOINTS, count, 4))
+        dense[..., terms.part, terms.point, :] = by_part
+        carried = (MOVES[:TURNING] @ dense.reshape(*batch, JOINTS, -1)).reshape(*batch, TURNING, count, 4)
+        parents = posed.rotations.take(PARENTS, -3)
         axes = np.empty((*batch, TURNING, 3, 3))
         axes[..., 0, :, :] = np.eye(3)
         turning = left_jacobian(posed.pose.angles.reshape(*batch, MOVING, 3))
         axes[..., 1:, :, :] = transposed(parents[..., 1:TURNING, :, :] @ turning)
-        crossing = skew(-axes)
-        swings = np.concatenate([crossing, -posed.joints[..., :TURNING, None, None, :] @ crossing], -2)
-        columns[..., TURN.start : ANGLES.stop, :, :] = (carried @ swings).reshape(*batch, -1, count, 3)
+        crossing = skew(axes).reshape(*batch, TURNING, 9, 3)
+        swings = np.concatenate([crossing, -crossing @ posed.joints[..., :TURNING, :, None]], -1)
+        columns[..., TURN.start : ANGLES.stop, :, :] = (swings @ transposed(carried)).reshape(*batch, -1, 3, count)
 
         # A beta stretches the bones, and swells the body round them.
-        stretches = np.moveaxis(parents @ self.model.bone_shapes[..., 1:], -1, -3)
-        swells = self._shape_offsets @ transposed(posed.rotations).reshape(*batch, -1, 3)
-        columns[..., SHAPE, :, :] = self._bone_shares @ stretches + swells.reshape(*batch, BETAS, count, 3)
-        return np.moveaxis(columns, -3, -1)
-
-
-def summed(by_part: Float[Array, "*batch 24 points 4"]) -> Float[Array, "*batch points 3"]:
-    return np.ascontiguousarray(by_part.sum(-3)[..., :3])
+        stretches = (parents @ self.model.bone_shapes)[..., 1:].reshape(*batch, JOINTS, -1)
+        swells = (posed.rotations.take(terms.part, -3) @ terms.homogeneous[:, :3, 1:]).reshape(*batch, -1, 3 * BETAS)
+        jacobian = np.ascontiguousarray(columns.swapaxes(-3, -1))
+        jacobian[..., SHAPE] = (self._bone_shares @ stretches + terms.sums @ swells).reshape(*batch, count, 3, BETAS)
+        return jacobian

@@ -32,7 +32,7 @@ POOR_SHARE = 0.6  # A fit is poor if no view agrees with it this well.
 FLIPPED = 1.7  # Radians between the body and every view's own estimate of its orientation.
 COLD_MARGIN = 1.1  # A cold fit replaces a warm one only if it has this much more support.
 SWAP_PENALTY = 0.3  # The share of its support that a view loses for having left and right exchanged.
-SETTLED_M = 0.08  # After a round that moves no point this far, another would add little.
+SETTLED_M = 0.15  # After a round that moves no point this far, another would add little.
 
 Person = Observed[CropObservation]
 

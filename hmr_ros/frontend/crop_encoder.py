@@ -14,7 +14,7 @@ from hmr_ros.inference.threads import Background, parallel_map, results
 from hmr_ros.tracking.prediction import Prediction
 from hmr_ros.vision.colours import Colours
 from hmr_ros.vision.crops import KNOT_PX, Crops, knots_of
-from hmr_ros.vision.encoder import decoded
+from hmr_ros.vision.encoder import Encoded, decoded
 from hmr_ros.vision.observations import CropObservation, keypoint_rays, keypoint_scores
 from hmr_ros.vision.resampling import PixelMap, resample
 
@@ -29,7 +29,7 @@ class Cutout:
     rgb: Array
     grey: Array
     pixel_map: PixelMap  # From the crop to the image, for following it into later images.
-    outputs: Background[list[Array]] | None = None  # The network's, if it was started early.
+    encoded: Background[Encoded] | None = None  # If the network was started early.
 
 
 def cut_out(views: Sequence[View], crops: Crops) -> list[Cutout]:
@@ -68,21 +68,22 @@ class CropEncoder:
 
     def started(self, cutout: Cutout) -> Cutout:
         """The same cutout, on which the network is now at work on another core."""
-        return replace(cutout, outputs=Background(self._session, cutout.rgb[None].copy()))
+        return replace(cutout, encoded=Background(self._run, cutout.rgb[None].copy()))
 
-    def _outputs(self, cutouts: Sequence[Cutout], images: Array) -> list[Array]:
-        if not any(own.outputs for own in cutouts):
-            return self._session(images)
-        jobs = [own.outputs or Background(self._session, own.rgb[None]) for own in cutouts]
+    def _run(self, images: Array) -> Encoded:
+        return decoded(self._session(images))
+
+    def _encoded(self, cutouts: Sequence[Cutout], images: Array) -> Encoded:
+        if not any(own.encoded for own in cutouts):
+            return self._run(images)
         with waiting_for_networks():
-            rows = results(jobs)
-        return [np.concatenate(output) for output in zip(*rows, strict=True)]
+            return Encoded.join(results([own.encoded or Background(self._run, own.rgb[None]) for own in cutouts]))
 
     def encode(self, cutouts: Sequence[Cutout]) -> list[CropObservation]:
         if not cutouts:
             return []
         images = np.array([cutout.rgb for cutout in cutouts])
-        encoded = decoded(self._outputs(cutouts, images))
+        encoded = self._encoded(cutouts, images)
         rays = keypoint_rays(Crops.join([cutout.crop for cutout in cutouts]), encoded.landmarks)
         scores = keypoint_scores([cutout.camera for cutout in cutouts], rays, encoded.landmarks)
         colours = Colours.of(images, encoded.landmarks)

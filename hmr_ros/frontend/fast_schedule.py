@@ -26,7 +26,7 @@ FULL_RATE_S = 1 / 30  # A faster camera gets as many encodings in each frame as 
 SLOWEST_FOLLOWED_S = 0.075  # Neither flow nor a prediction can bridge a longer period, so nothing is skipped then.
 STILL_PX = 1.0  # A person is unchanged while no confident keypoint has moved this far in any crop.
 REFRESH_S = 0.45  # An unchanged person still has a view encoded this often.
-GOOD_AGREEMENT = 0.96  # While the views agree less than this a limb may be lost, and all of PaFF runs twice as often.
+GOOD_AGREEMENT = 0.92  # While the views agree less than this a limb may be lost, and all of PaFF runs twice as often.
 
 
 @dataclass(eq=False)
