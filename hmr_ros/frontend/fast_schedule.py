@@ -24,6 +24,7 @@ from hmr_ros.vision.observations import NO_FLOW, CropObservation
 FOLLOWED_VIEWS = 4  # At least so many views are fused, even where fewer may be encoded in a frame.
 FULL_RATE_S = 1 / 30  # A faster camera gets as many encodings in each frame as one with this period.
 SLOWEST_FOLLOWED_S = 0.075  # Neither flow nor a prediction can bridge a longer period, so nothing is skipped then.
+SLOW_SHARE, BRISK_M_S = 0.6, 2.0  # A person earns this share of the encodings at rest, and all once a limb is so fast.
 STILL_PX = 1.0  # A person is unchanged while no confident keypoint has moved this far in any crop.
 REFRESH_S = 0.45  # An unchanged person still has a view encoded this often.
 GOOD_AGREEMENT = 0.92  # While the views agree less than this a limb may be lost, and all of PaFF runs twice as often.
@@ -72,28 +73,36 @@ class FastSchedule:
 
     def prepare(self, views: Sequence[View], predictions: Sequence[Prediction]) -> None:
         """Starts the encoder on the view of each moving person whose turn comes in the next frame."""
-        orders = []
-        for prediction in predictions:
-            person = self._people.get(prediction.key)
-            if not person or person.still or prediction.state is not State.FITTED:
-                continue
-            names = [name for name in usable_views(prediction) if name in person.crops]
-            if names and person.credit + self._encodings_per_s * FULL_RATE_S >= 1:
-                orders.append((prediction, max(names, key=person.urgency)))
-        self._ahead = {order: self._encoder.started(own) for order, own in _cutouts(views, orders).items()}
+        people = [self._people.get(prediction.key) for prediction in predictions]
+        turns = [(own, self._turn(views, person, own)) for person, own in zip(people, predictions, strict=True) if person]
+        cutouts = _cutouts(views, [(prediction, name) for prediction, name in turns if name])
+        self._ahead = {order: self._encoder.started(own) for order, own in cutouts.items()}
+
+    def _earned(self, views: Sequence[View], person: _Person, prediction: Prediction) -> float:
+        """The encodings that a person has once this frame's are added. Flow follows a slow person for longer."""
+        speed = np.sqrt(np.square(np.atleast_2d(prediction.velocities)).sum(-1).max())
+        share = min(SLOW_SHARE + (1 - SLOW_SHARE) * speed / BRISK_M_S, 1)
+        return float(person.credit + share * self._encodings_per_s * max(period_of(views), FULL_RATE_S))
+
+    def _turn(self, views: Sequence[View], person: _Person, prediction: Prediction) -> str | None:
+        """The view of a moving person that this frame will encode, unless another gets lost."""
+        if person.still or prediction.state is not State.FITTED or self._earned(views, person, prediction) < 1:
+            return None
+        return max((name for name in usable_views(prediction) if name in person.crops), key=person.urgency, default=None)
 
     def observe(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[Observed[CropObservation]]:
         people = self._advance(views, predictions)
         chosen = [self._choose(*pair) for pair in zip(people, predictions, strict=True)]
         placed = [_placed(views, *pair) for pair in zip(predictions, chosen, strict=True)]
         followable = [_followable(*row) for row in zip(people, predictions, placed, strict=True)]
-        follow(
-            [person.crops[name] for person, own in zip(people, followable, strict=True) for name in own],
-            [view for own in followable for view in own.values()],
-        )
-        held = [[name for name in own if not p.crops[name].lost] for p, own in zip(people, followable, strict=True)]
-        still = [_is_still(*row) for row in zip(people, predictions, chosen, held, strict=True)]
+        waiting = [self._waiting(views, *row) for row in zip(people, predictions, followable, strict=True)]
+        _follow(people, followable, [own.keys() - later for own, later in zip(followable, waiting, strict=True)])
+        held = list(map(_held, people, followable))
+        still = list(map(_is_still, people, predictions, chosen, held, waiting))
         due = list(map(self._due, people, predictions, placed, held, still))
+        needed = [() if s and not d else later - set(d) for later, s, d in zip(waiting, still, due, strict=True)]
+        _follow(people, followable, needed)
+        held = list(map(_held, people, followable))
         self._encode(views, people, predictions, due, held)
 
         results = []
@@ -104,6 +113,15 @@ class FastSchedule:
             effort = Effort.UNCHANGED if unchanged else self._effort(person, prediction, views, crops)
             results.append(Observed([crop.observation for crop in crops], prediction, effort))
         return results
+
+    def _waiting(
+        self, views: Sequence[View], person: _Person, prediction: Prediction, followable: Collection[str]
+    ) -> set[str]:
+        """The views that flow may not have to follow: a still person's but for one, and the next to be encoded."""
+        if person.still and (witnesses := [name for name in _clear_views(prediction) if name in followable]):
+            return set(followable) - {min(witnesses, key=lambda name: person.crops[name].observation.stamp)}
+        turn = self._turn(views, person, prediction)
+        return {name for name in followable if name == turn and len(followable) > 2}
 
     def _advance(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[_Person]:
         """Moves these people's clocks on. A new frame forgets the people who were not asked for in the last."""
@@ -138,7 +156,7 @@ class FastSchedule:
         always = [name for name, view in views.items() if not _can_follow(view, prediction)]
         if prediction.origin is not None:  # A second view is worth too much to wait for its first turn.
             always += [name for name in views if name not in always and name not in person.encoded_at]
-        earned = person.credit + self._encodings_per_s * max(period_of(list(views.values())), FULL_RATE_S)
+        earned = self._earned(list(views.values()), person, prediction)
         person.credit = earned % 1
         ranked = sorted((name for name in views if name not in always), key=person.urgency, reverse=True)
         count = max(int(earned), still or not held)
@@ -197,13 +215,25 @@ def _followable(person: _Person, prediction: Prediction, views: dict[str, View])
     }
 
 
-def _is_still(person: _Person, prediction: Prediction, chosen: list[str], held: list[str]) -> bool:
-    """A view in which someone else passes in front says nothing either way."""
-    clear = [
-        name
-        for name in prediction.seen_by
-        if name in prediction.cameras and OCCLUDED not in prediction.visibility[name]
-    ]
+def _follow(people: Sequence[_Person], views: Sequence[dict[str, View]], names: Sequence[Collection[str]]) -> None:
+    rows = [(person, own, name) for person, own, wanted in zip(people, views, names, strict=True) for name in wanted]
+    follow([person.crops[name] for person, _, name in rows], [own[name] for _, own, name in rows])
+
+
+def _held(person: _Person, followable: Collection[str]) -> list[str]:
+    return [name for name in followable if not person.crops[name].lost]
+
+
+def _clear_views(prediction: Prediction) -> list[str]:
+    """Those that can tell whether the person moves. One in which someone else passes in front cannot."""
+    seeing = [name for name in prediction.seen_by if name in prediction.cameras]
+    return [name for name in seeing if OCCLUDED not in prediction.visibility[name]]
+
+
+def _is_still(
+    person: _Person, prediction: Prediction, chosen: list[str], held: list[str], unfollowed: Collection[str]
+) -> bool:
+    clear = [name for name in _clear_views(prediction) if name not in unfollowed]
     unmoved = [name in held and person.crops[name].moved_px < STILL_PX for name in clear]
     all_there = all(name in prediction.cameras for name in prediction.seen_by)
     if prediction.origin is not None and not person.encoded_at.keys() >= set(chosen):

@@ -31,7 +31,7 @@ from hmr_ros.vision.observations import CropObservation
 from hmr_ros.vision.pretrained import PROPOSER_PX, VERIFIER_PX
 
 TILES_PER_S = 30  # At most, for the proposer,
-SWEPT_PER_S = 1  # of which so many go round the rest of the images.
+SWEPT_PER_S = 0.5  # of which so many go round the rest of the images.
 VERDICTS_PER_S, VERDICTS_AT_ONCE = 3, 5  # The verifier's budget, and how much of it can be saved up.
 VERDICT_S = 0.13  # The time that the verifier is given. Frames that come more slowly simply wait for both detectors.
 REVISIT_S = (0.3, 4.0)  # The time between searches for one person doubles from the first to the second.

@@ -33,9 +33,9 @@ def _one_thread() -> onnxruntime.SessionOptions:
 
 
 def on_cpu(graph: Path | bytes) -> onnxruntime.InferenceSession:
-    return onnxruntime.InferenceSession(
-        graph if isinstance(graph, bytes) else str(graph), _one_thread(), [NAMES["cpu"]]
-    )
+    source = graph if isinstance(graph, bytes) else str(graph)
+    slower = ["SkipLayerNormFusion"]  # Its kernel for CPUs takes several times as long as the two that it replaces.
+    return onnxruntime.InferenceSession(source, _one_thread(), [NAMES["cpu"]], disabled_optimizers=slower)
 
 
 @cache

@@ -4,6 +4,9 @@ All the views of all the people make one flat batch, so that nothing is computed
 row in the pyramid and `people` its person. `valid` (people, most views) is true as many times as a person has views.
 """
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,6 +20,7 @@ from hmr_ros.vision.encoder import (
     CHANNELS,
     GUESS,
     GUESS_DEPTH,
+    LEVELS,
     METRES,
     PEAK,
     PEAK_SCORE,
@@ -32,22 +36,33 @@ TYPICAL_SIGMAS = (0.2, 4, 0.07)
 OFFSET_M = 0.03
 TINT_GAIN, TINT_BIAS, FEATURELESS = 0.25, 0.4, 0.15
 
+# Polynomials in the offset from the nearest cell: the weights of the three cells for the value, and for the slope.
+_VALUE, _SLOPE = np.array([[1, 6, 1], [-4, 0, 4], [4, -8, 4]]) / 8, np.array([[-1, 0, 1], [2, -4, 2], [0, 0, 0]])
+# From both offsets' powers to the factors in x, then in y, of the nine cells in the value and in its two slopes.
+SPLINE = np.kron(np.eye(2), np.ones((3, 27)))
+SPLINE[:3, :27] = np.hstack([np.tile(own, 3) for own in (_VALUE, _SLOPE, _VALUE)])
+SPLINE[3:, 27:] = np.hstack([np.repeat(own, 3, 1) for own in (_VALUE, _VALUE, _SLOPE)])
+# For each level, from three columns and three rows to the indices of their nine cells.
+CELL_INDEX = np.array([np.vstack([np.tile(np.eye(3), 3), width * np.repeat(np.eye(3), 3, 1)]) for _, width, _ in LEVELS])
 
-def sample(level: Tensor, rows: Tensor, pixels: Tensor, cell_px: int, gain: Tensor) -> Tensor:
-    """A level's value and slopes (views, points, 3 C) at pixels (views, points, 2), by a quadratic B-spline."""
-    height, width, channels = level.shape[1:]
-    last = pixels.new_tensor([width - 1, height - 1])
-    cells = (pixels + 0.5) / cell_px - 0.5
+
+def sample(levels: Sequence[Tensor], rows: Tensor, pixels: Tensor, gains: Tensor) -> Tensor:
+    """Each level's value and slopes (views, points, 3 C) at pixels (views, points, 2), by a quadratic B-spline."""
+    sizes = pixels.new_tensor([(width, height) for height, width, _ in LEVELS])[:, None, None]
+    cells = (pixels + 0.5) / pixels.new_tensor(CELLS_PX)[:, None, None, None] - 0.5
     nearest = torch.floor(cells + 0.5)
-    t = cells - nearest
-    value = torch.stack([(0.5 - t) ** 2 / 2, 0.75 - t * t, (0.5 + t) ** 2 / 2], -1)
-    slope = torch.stack([t - 0.5, -2 * t, t + 0.5], -1) * 2
-    in_x = torch.stack([value[..., 0, :], slope[..., 0, :], value[..., 0, :]], -2)
-    in_y = torch.stack([value[..., 1, :], value[..., 1, :], slope[..., 1, :]], -2)
-    weights = (in_y[..., :, None] * in_x[..., None, :]).flatten(-2) * (gain / STEPS_PER_SIGMA)
-    near = torch.minimum((nearest[..., None] + pixels.new_tensor([-1, 0, 1])).clamp(min=0), last[:, None]).long()
-    index = (near[..., 1, :, None] * width + near[..., 0, None, :]).flatten(-2) + rows[:, None, None] * height * width
-    return (weights @ functional.embedding(index, level.reshape(-1, channels)).float()).flatten(-2)
+    t = (cells - nearest).flatten(0, 2)
+    powers = torch.stack([torch.ones_like(t), t, t * t], -1).flatten(1)
+    in_x, in_y = (powers @ pixels.new_tensor(SPLINE)).chunk(2, -1)
+    weights = (in_x * in_y).reshape(*cells.shape[:-1], 3, 9) * (gains / STEPS_PER_SIGMA).reshape(-1, 1, 1, 1, 1)
+    near = torch.minimum((nearest[..., None] + pixels.new_tensor([-1, 0, 1])).clamp(min=0), sizes[..., None] - 1)
+    within = (near.flatten(-2) @ pixels.new_tensor(CELL_INDEX)[:, None]).long()
+    samples = []
+    for level, index, own in zip(levels, within.unbind(), weights.unbind(), strict=True):
+        height, width, channels = level.shape[1:]
+        taps = functional.embedding(index + (rows * (height * width))[:, None, None], level.reshape(-1, channels))
+        samples.append((own @ taps.float()).flatten(-2))
+    return torch.cat(samples, -1)
 
 
 def random_tint(scenes: int) -> tuple[Tensor, Tensor]:
@@ -66,7 +81,8 @@ class Residual(nn.Module):
         self.layers = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width))
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.layers.forward(x)
+        # As one matrix, ONNX Runtime does each layer's product, bias and ReLU in a single pass.
+        return x + self.layers.forward(x.flatten(0, -2)).view_as(x)
 
 
 class AcrossPoints(nn.Module):
@@ -178,8 +194,7 @@ class FeedbackNetwork(nn.Module):
         gain and a bias on the sampled features.
         """
         inside = ((pixels > -8) & (pixels < pixels.new_tensor([WIDTH + 8, HEIGHT + 8]))).float().prod(-1, keepdim=True)
-        levels = zip((coarse, middle, fine), CELLS_PX, self.level_weights[number].unbind(-1), strict=True)
-        sampled = torch.cat([sample(level, rows, pixels, cell, weight) for level, cell, weight in levels], -1)
+        sampled = sample((coarse, middle, fine), rows, pixels, self.level_weights[number])
         seen = self.see(sampled if tint is None else sampled * tint[0][people] + tint[1][people])
         flat = moves[..., :6].reshape(*moves.shape[:-1], 3, 2)
         in_part = (flat[..., 0, :, None] * part_axes[..., :2, :]).sum(-2)
