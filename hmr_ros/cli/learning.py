@@ -65,7 +65,10 @@ def _train_paff(networks: "Networks", options: Namespace, folder: Path) -> None:
     datasets = [dataset_in(path, load_body(options.body_model)) for path in options.data]
     kept_aside, datasets[0] = datasets[0].split()
     steps = options.start_steps or recipe.START_STEPS, options.steps or recipe.FEEDBACK_STEPS
-    trainer, checkpoint = Trainer(networks, *steps, recipe.PEAK_RATE, recipe.VIEW_COUNTS), options.out / CHECKPOINT_FILE
+    trainer = Trainer(
+        networks, *steps, recipe.REFINING_RATE if options.refine else recipe.PEAK_RATE, recipe.VIEW_COUNTS
+    )
+    checkpoint = options.out / CHECKPOINT_FILE
     if checkpoint.exists():
         trainer.resume(checkpoint)
     with progress() as bar:
@@ -111,7 +114,8 @@ def train(options: Namespace) -> None:
     networks = Networks.load(base := options.weights or WEIGHTS)
     with staged(options.out) as folder, one_blas_thread():
         if options.data:
-            networks.forget_paff()
+            if not options.refine:
+                networks.forget_paff()
             _train_paff(networks, options, folder)
         else:
             for name in (START_FILE, FEEDBACK_FILE):

@@ -153,6 +153,7 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument("data", type=Path, nargs="*", metavar="DIR", help="For PaFF: shards, or a labelled recording.")
     train.add_argument("--recordings", type=Path, metavar="DIR", help="For t-HMMR: recordings with labels.npz.")
     train.add_argument("--out", type=Path, required=True, metavar="DIR", help="For the weights and the checkpoint.")
+    train.add_argument("--refine", action="store_true", help="Go on training the PaFF of --weights, and not a new one.")
     train.add_argument("--start-steps", type=_count, metavar="N", help="Of the start network. Default: the recipe's.")
     train.add_argument("--steps", type=_count, metavar="N", help="Of the feedback network. Default: the recipe's.")
     train.add_argument("--temporal-steps", type=_count, metavar="N", help="Of t-HMMR. Default: the recipe's.")

@@ -74,7 +74,9 @@ class FastSchedule:
     def prepare(self, views: Sequence[View], predictions: Sequence[Prediction]) -> None:
         """Starts the encoder on the view of each moving person whose turn comes in the next frame."""
         people = [self._people.get(prediction.key) for prediction in predictions]
-        turns = [(own, self._turn(views, person, own)) for person, own in zip(people, predictions, strict=True) if person]
+        turns = [
+            (own, self._turn(views, person, own)) for person, own in zip(people, predictions, strict=True) if person
+        ]
         cutouts = _cutouts(views, [(prediction, name) for prediction, name in turns if name])
         self._ahead = {order: self._encoder.started(own) for order, own in cutouts.items()}
 
@@ -88,7 +90,9 @@ class FastSchedule:
         """The view of a moving person that this frame will encode, unless another gets lost."""
         if person.still or prediction.state is not State.FITTED or self._earned(views, person, prediction) < 1:
             return None
-        return max((name for name in usable_views(prediction) if name in person.crops), key=person.urgency, default=None)
+        return max(
+            (name for name in usable_views(prediction) if name in person.crops), key=person.urgency, default=None
+        )
 
     def observe(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[Observed[CropObservation]]:
         people = self._advance(views, predictions)

@@ -7,14 +7,19 @@ import numpy as np
 
 from hmr_ros.body.landmarks import LANDMARKS, MIRRORED
 from hmr_ros.body.pose import ANGLES, SHAPE, SHIFT, STEP, TURN, Pose
-from hmr_ros.body.skeleton import JOINT, MOVES, MOVING
+from hmr_ros.body.prior import ANYBODY, ShapePrior
+from hmr_ros.body.skeleton import BETAS, JOINT, MOVES, MOVING
 from hmr_ros.geometry.rotations import exp
 from hmr_ros.geometry.transforms import rigid
+from hmr_ros.paff.feedback import COUNT, SPREAD, Round
+from hmr_ros.paff.start import Start
 from hmr_ros.training.shards import Samples
 from hmr_ros.vision.crops import Crops
 from hmr_ros.vision.encoder import PEAK
 
-COLD, UNCALIBRATED = 0.5, 0.1
+COLD, UNCALIBRATED = 0.35, 0.1
+KNOWN_SHAPE, FOLLOWED = 0.6, 0.6  # Shares of the warm starts.
+SLIP_PX, SLIP = 0.4, 0.15  # The error of optical flow: at rest, and as a share of the movement.
 PEAK_NOISE_PX = 0.5
 CALIBRATION_ERROR = 0.0015  # Radians about each axis, in a typical rig.
 LIMBS = np.repeat(
@@ -28,6 +33,8 @@ class Batch:
     believed: Crops  # As a slightly wrong calibration has them.
     prediction: Pose | None  # None for a cold start.
     calibrated: bool
+    shape: ShapePrior  # As a track would hold it.
+    followed: bool  # The last round is that of a later frame under the fast schedule.
 
 
 def misaimed(crops: Crops, rng: np.random.Generator) -> Crops:
@@ -69,4 +76,27 @@ def draw_batch(shards: list[Samples], size: int, view_counts: Mapping[int, float
     if not calibrated:
         T_crop_world[:, 1:] = T_crop_world[:, 1:] @ rigid(exp(rng.normal(0, 0.08, (*shape, 3))), np.zeros(3))[:, 1:]
     prediction = None if cold else _prediction(samples.before, rng)
-    return Batch(samples, replace(samples.crops, T_crop_world=T_crop_world), prediction, calibrated)
+    shape_prior = ANYBODY
+    if prediction and rng.random() < KNOWN_SHAPE:
+        prediction = replace(prediction, betas=rng.normal(samples.pose.betas, 0.6))
+        shape_prior = ShapePrior(prediction.betas, np.tile(30 * np.eye(BETAS), (len(samples), 1, 1)))
+    followed = not cold and calibrated and rng.random() < FOLLOWED
+    return Batch(
+        samples, replace(samples.crops, T_crop_world=T_crop_world), prediction, calibrated, shape_prior, followed
+    )
+
+
+def a_frame_later(now: Round, batch: Batch, rng: np.random.Generator) -> Round:
+    """The round that the fast schedule would run next: from a prediction, with all views but one carried by flow."""
+    truth, model = batch.samples.pose, now.points.model
+    movement = truth.minus(batch.samples.before)
+    predicted = now.body.pose.plus(-movement * rng.uniform(0, 0.6, (len(movement), 1)))
+    before, after = (
+        now.crops.project(now.points.positions(model.posed(pose))[:, None, :COUNT])
+        for pose in (batch.samples.before, truth)
+    )
+    spread = SLIP_PX + SLIP * np.linalg.norm(after - before, axis=-1, keepdims=True).clip(0, 30)
+    slips = spread * rng.standard_t(3, after.shape)
+    slips[:, 0] = 0
+    drift = SPREAD @ slips / now.crops.focal[..., None, None]
+    return Round.of(now.points, Start(predicted, now.crops, None), replace(now.priors, drift=drift))

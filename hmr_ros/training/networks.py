@@ -43,7 +43,9 @@ SPLINE = np.kron(np.eye(2), np.ones((3, 27)))
 SPLINE[:3, :27] = np.hstack([np.tile(own, 3) for own in (_VALUE, _SLOPE, _VALUE)])
 SPLINE[3:, 27:] = np.hstack([np.repeat(own, 3, 1) for own in (_VALUE, _VALUE, _SLOPE)])
 # For each level, from three columns and three rows to the indices of their nine cells.
-CELL_INDEX = np.array([np.vstack([np.tile(np.eye(3), 3), width * np.repeat(np.eye(3), 3, 1)]) for _, width, _ in LEVELS])
+CELL_INDEX = np.array(
+    [np.vstack([np.tile(np.eye(3), 3), width * np.repeat(np.eye(3), 3, 1)]) for _, width, _ in LEVELS]
+)
 
 
 def sample(levels: Sequence[Tensor], rows: Tensor, pixels: Tensor, gains: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ TRAINING_SHARDS = 82
 CLOSE_UP_EVERY = 5  # Shards.
 TEST_SHARDS = 2
 START_STEPS, FEEDBACK_STEPS = 2500, 16_500
-PEAK_RATE = 3e-3
+PEAK_RATE, REFINING_RATE = 3e-3, 1.5e-3
 RENDERED_TRUST = 0.5  # On photographs, half the weight of features learned on renders does better than all or none.
 VIEW_COUNTS = {1: 0.08, 2: 0.33, 3: 0.17, 4: 0.39, 6: 0.015, 8: 0.015}  # Shares of the batches.
 

@@ -16,7 +16,7 @@ from hmr_ros.geometry import Array
 from hmr_ros.paff.batching import LEVEL_NAMES, flat_inputs
 from hmr_ros.paff.feedback import COLD_STEPS, ROUNDS, Priors, Round
 from hmr_ros.paff.start import Estimates, cold_start, warm_start
-from hmr_ros.training.batches import Batch, draw_batch
+from hmr_ros.training.batches import Batch, a_frame_later, draw_batch
 from hmr_ros.training.losses import body_loss, offset_loss, start_loss
 from hmr_ros.training.networks import random_tint
 from hmr_ros.training.optimiser import Optimiser, scheduled
@@ -25,7 +25,6 @@ from hmr_ros.training.shards import Dataset
 from hmr_ros.vision.encoder import Encoded
 
 START_BATCH, FEEDBACK_BATCH = 288, 48  # Views.
-UNTINTED = 0.636  # The share of the rounds' steps in which the features are as rendered.
 ROUND_WEIGHTS = (0.5, 0.7, 1.0)
 
 
@@ -57,7 +56,8 @@ class Trainer:
             error = self._start_backward(data.model, draw_batch(data.shards, START_BATCH, self._view_counts, rng))
         else:
             done, steps = self.done - self.start_steps, self.steps - self.start_steps
-            error = self._feedback_backward(data.model, draw_batch(data.shards, FEEDBACK_BATCH, self._view_counts, rng))
+            batch = draw_batch(data.shards, FEEDBACK_BATCH, self._view_counts, rng)
+            error = self._feedback_backward(data.model, batch, rng)
         nn.utils.clip_grad_norm_(self._networks.parameters(), 5.0)
         self._optimiser.step(self._rate * scheduled(done, steps))
         self.done += 1
@@ -81,7 +81,7 @@ class Trainer:
         start = cold_start(model, samples.crops, Estimates(*map(_array, outputs)), True)
         return float(np.linalg.norm(model.posed(start.pose).joints - model.posed(samples.pose).joints, axis=-1).mean())
 
-    def _feedback_backward(self, model: BodyModel, batch: Batch) -> float:
+    def _feedback_backward(self, model: BodyModel, batch: Batch, rng: np.random.Generator) -> float:
         points, samples, truth = sampled_points(model), batch.samples, batch.samples.pose
         self.start.eval()
         with torch.no_grad():
@@ -94,10 +94,11 @@ class Trainer:
 
         true_points = points.positions(model.posed(truth))
         true_coordinates, _ = normalised_coordinates(samples.crops.T_crop_world, true_points, truth.position)
-        tinted = self.done - self.start_steps >= UNTINTED * (self.steps - self.start_steps)
-        tint = tuple(part.to(self.device) for part in random_tint(len(samples))) if tinted else None
-        now = Round.of(points, start, Priors(batch.calibrated))
+        tint = tuple(part.to(self.device) for part in random_tint(len(samples)))
+        now = Round.of(points, start, Priors(batch.calibrated, batch.shape))
         for number in range(ROUNDS):
+            if batch.followed and number == ROUNDS - 1:
+                now = a_frame_later(now, batch, rng)
             inputs = self._inputs(samples.encoded, LEVEL_NAMES, now.tokens(samples.encoded))
             outputs = self.feedback(**inputs, number=torch.tensor([number], device=self.device), tint=tint)
             offsets, whitening, own_whitening = (outputs[index].unflatten(0, (len(samples), -1)) for index in (0, 1, 3))
