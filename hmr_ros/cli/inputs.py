@@ -23,4 +23,5 @@ def recording_of(options: Namespace, no_calibration: bool = False) -> Recording:
         unit=options.unit,
         world_frame=options.world_frame,
         offsets=options.offsets,
+        rectified=options.rectified,
     )

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
+from hmr_ros.rig.topics import RECTIFIED, RECTIFIED_HELP
 
 EXTRAS = {  # By module: the extra, and what it installs. A colcon install has no extras, so messages name the packages.
     **dict.fromkeys(("torch", "onnxscript", "moderngl"), ("train", "moderngl onnxscript torch")),
@@ -54,6 +55,7 @@ def _add_recording(parser: argparse.ArgumentParser) -> None:
     add("--calibration", type=Path, metavar="FILE", help="Default: the one beside the videos, or a bag's own.")
     add("--unit", choices=("m", "cm", "mm"), help="Of the calibration, where its format does not say. Default: m.")
     add("--world-frame", metavar="FRAME", help="In a bag. Default: odom or world, or else the root of TF.")
+    add("--rectified", choices=RECTIFIED, default="auto", help=f"In a bag. {RECTIFIED_HELP}")
     add("--cameras", type=_names, default=[], metavar="A,B", help="Use only these.")
     add("--offsets", type=_offsets, default={}, metavar="A=S,B=S", help="Seconds late, as `check` gives them.")
     add("--rate", type=float, default=30, metavar="HZ", help="Of folders of images or keypoints. Default: 30.")

@@ -191,7 +191,8 @@ class FastSchedule:
             crop.estimated = crop.observation
         count = sum(crop.observation.camera.name in prediction.seen_by for crop in crops)
         slipped = prediction.agreement < GOOD_AGREEMENT and person.clock - person.restarted_at >= REFRESH_S / 2
-        if self._calibrated and may_refine(prediction, views, count) and not slipped:
+        # That the person has not moved is worth one more view.
+        if self._calibrated and may_refine(prediction, views, count + person.still) and not slipped:
             return Effort.REFINE
         person.restarted_at = person.clock
         return Effort.FULL

@@ -42,6 +42,7 @@ class Wanted:
 
     @classmethod
     def of(cls, tracks: Sequence[Track], stamp: float) -> "Wanted":
+        tracks = [track for track in tracks if standing(track)["credible"]]
         points = [t.estimate.points + extrapolated([t], stamp).position - t.estimate.pose.position for t in tracks]
         velocities = np.reshape([track.velocity[SHIFT] for track in tracks], (-1, 3))
         keys, standings = [track.key for track in tracks], [standing(track) for track in tracks]

@@ -182,7 +182,7 @@ class PersonSearch:
     def _revisit(self, view: View, watch: _Watch, known: Sequence[Prediction]) -> None:
         """Asks for the tiles in which this camera may find someone who is lost, or whom only one other camera sees."""
         name, revisits = view.camera.name, {}
-        for own in known:
+        for own in (own for own in known if own.credible):
             lost_here = own.state is State.PREDICTED and name == own.seen_by[0]
             elsewhere = own.state is State.PREDICTED or (own.origin is not None and name not in own.seen_by)
             if not lost_here and not (elsewhere and own.cameras.get(name) is view.camera):

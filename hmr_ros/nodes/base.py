@@ -23,7 +23,8 @@ from rclpy.timer import Timer
 
 from hmr_ros.data.errors import HmrError
 from hmr_ros.inference.threads import own_the_process
-from hmr_ros.nodes.settings import PARAMETERS, dds_environment
+from hmr_ros.nodes.dds import dds_environment
+from hmr_ros.nodes.settings import PARAMETERS
 
 try:
     from rclpy import event_handler as events

@@ -15,9 +15,10 @@ from hmr_ros.data.views import Image as Pixels
 from hmr_ros.data.views import View
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.nodes.base import LATCHED, HmrNode, events
+from hmr_ros.nodes.dds import PROFILE_VARIABLES
 from hmr_ros.nodes.inputs import REMEMBERED_S, Source
 from hmr_ros.nodes.placing import Placer
-from hmr_ros.nodes.settings import PROFILE_VARIABLES, FusionSettings, config_file
+from hmr_ros.nodes.settings import FusionSettings, config_file
 from hmr_ros.rig.calibration import load_rig
 from hmr_ros.rig.driver_formats import WireImage
 from hmr_ros.rig.topics import calibrated_as, image_topic, info_topic
@@ -62,7 +63,7 @@ class CameraInput(Source):
         self._resolver = CameraResolver(
             self.name, self._known, bool(self._placer), self.topic, self._settings.rectified
         )
-        reliability = ReliabilityPolicy.RELIABLE if self._settings.reliable_images else ReliabilityPolicy.BEST_EFFORT
+        reliability = ReliabilityPolicy.RELIABLE
         # Drivers send CameraInfo with each image or once, latched. No one subscription hears both.
         for qos in (qos_profile_sensor_data, LATCHED):
             quiet = events.SubscriptionEventCallbacks(use_default_callbacks=False)

@@ -8,7 +8,8 @@ from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from hmr_ros.nodes.settings import PARAMETERS, config_file, dds_environment, parsed
+from hmr_ros.nodes.dds import dds_environment
+from hmr_ros.nodes.settings import PARAMETERS, config_file, parsed
 
 OWN = {
     "params_file": ("", "A YAML file like config/hmr.yaml. Arguments override it."),

@@ -10,14 +10,13 @@ from typing import Any
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.limits import MOST_CAMERAS
 from hmr_ros.data.settings import Checked, Settings, setting
-from hmr_ros.rig.topics import topic_name
+from hmr_ros.rig.topics import RECTIFIED, RECTIFIED_HELP, topic_name
 
 BODIES, RAW_BODIES = "hmr/bodies", "hmr/bodies_raw"
 SUBSCRIBERS = "subscribers"  # Of RAW_BODIES, among fusion's diagnostics.
 WANTED, LOOKS_DEPTH = "hmr/wanted", 8
-LOCKSTEP = {"lockstep": "true", "reliable_images": "true", "sync_wait": "2"}  # So that no image is lost.
+LOCKSTEP = {"lockstep": "true", "sync_wait": "2"}  # So that no image is lost.
 DEMO = LOCKSTEP | {"cameras": "cam01,cam02,cam03,cam04"}
-PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 LOOPBACK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"} | (
     {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}
 )
@@ -43,10 +42,7 @@ class FusionSettings(Shared):
     cameras: tuple[str, ...] = setting((), "Image topics, or namespaces with one colour image topic under each.")
     publish_cameras: bool = setting(False, "Publish the poses in `calibration` as static TF, where TF lacks them.")
     edges: bool = setting(False, "Take each camera's looks from an `encoder` node, in place of its images.")
-    rectified: str = setting(
-        "auto", "Whether images are rectified. `auto`: if `rect` is in the topic.", choices=("auto", "all", "none")
-    )
-    reliable_images: bool = setting(False, "Subscribe to images reliably. The drivers must publish so.")
+    rectified: str = setting("auto", RECTIFIED_HELP, choices=RECTIFIED)
     sync: str = setting(
         "quorum",
         "`quorum` works with the cameras that delivered. The others, from message_filters, need them all.",
@@ -142,10 +138,3 @@ def config_file(name: str) -> Path:
     if beside is None:
         raise HmrError(f"config/{name} is not installed. Build the package with colcon.")
     return beside
-
-
-def dds_environment(environment: Mapping[str, str], node: str = "") -> dict[str, str]:
-    """What to add so that Fast DDS loads our profile: nothing, if the user has chosen one."""
-    if any(environment.get(name) for name in PROFILE_VARIABLES) or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
-        return {}
-    return {PROFILE_VARIABLES[0]: str(config_file("fastdds_edge.xml" if node == "encoder" else "fastdds.xml"))}

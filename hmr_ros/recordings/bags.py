@@ -55,8 +55,9 @@ class Bag:
     keypoints = False
 
     def __init__(
-        self, paths: Sequence[Path], names: Sequence[str], calibration: Calibration, world: str | None
+        self, paths: Sequence[Path], names: Sequence[str], calibration: Calibration, world: str | None, rectified: str
     ) -> None:
+        self._rectified = rectified
         self._files, self._calibration, self._poses = BagFiles(paths), calibration, FirstPoses()
         with self._files.opened() as bag:
             counts = bag.topics()
@@ -125,7 +126,9 @@ class Bag:
         return [other.name for other in self._cameras.values() if other is not camera and other.frame == camera.frame]
 
     def _resolver(self, camera: BagCamera) -> CameraResolver:
-        return CameraResolver(camera.name, self._known.get(camera.name), self._calibration.poses, camera.topic)
+        return CameraResolver(
+            camera.name, self._known.get(camera.name), self._calibration.poses, camera.topic, self._rectified
+        )
 
     def _check_placed(self, camera: BagCamera) -> None:
         try:

@@ -30,7 +30,7 @@ class Recording:
     def __init__(
         self, *inputs: Path | str, calibration: Path | str | None = None, cameras: Sequence[str] = (),
         no_calibration: bool = False, rate: float = RATE_HZ, world_frame: str | None = None, unit: str | None = None,
-        offsets: Mapping[str, float] | None = None,
+        offsets: Mapping[str, float] | None = None, rectified: str = "auto",
     ) -> None:  # fmt: skip
         if not 0.01 <= rate <= 1000:
             raise HmrError(f"The rate is {rate}. Give frames a second, from 0.01 to 1000.")
@@ -47,7 +47,7 @@ class Recording:
         else:  # A file beside a bag is less likely to be its calibration than the one that it holds.
             file = find_calibration(paths[0]) if whole else None if bag else find_calibration(paths[0].parent)
         known = Calibration(file, unit, poses=not no_calibration, optional=no_calibration and not calibration)
-        self._input = Bag(paths, cameras, known, world_frame) if bag else Folder(paths, cameras, known, rate)
+        self._input = Bag(paths, cameras, known, world_frame, rectified) if bag else Folder(paths, cameras, known, rate)
         self.cameras, self.keypoints = self._input.cameras, self._input.keypoints
         self.period, self.frames = self._input.period, self._input.frames
         self._offsets = dict(offsets or {})
@@ -59,7 +59,7 @@ class Recording:
             "inputs": [str(path.absolute()) for path in paths],
             "calibration": str(Path(calibration).absolute()) if calibration else None,
             "cameras": list(cameras), "no_calibration": no_calibration, "rate": rate, "world_frame": world_frame,
-            "unit": unit, "offsets": self._offsets,
+            "unit": unit, "offsets": self._offsets, "rectified": rectified,
         }  # fmt: skip
 
     @classmethod

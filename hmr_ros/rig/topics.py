@@ -13,6 +13,8 @@ NOT_COLOUR = re.compile(
 SAYS_COLOUR = re.compile(r"^/(?!hmr/|humans/).*(?=/(rgb|color)/)")  # What comes before that is only the device's name.
 RENDITION = re.compile(r"/image(_raw|_rect|_color|_mono|_compressed)*$")
 TRANSPORT = "/compressed"
+RECTIFIED = ("auto", "all", "none")
+RECTIFIED_HELP = "Whether the images are rectified. With `auto`, those whose topic has the word `rect` or `rectified`."
 
 
 def image_topic(camera: str, topics: Iterable[str]) -> str:

@@ -45,7 +45,12 @@ class Existence:
         if older.verdict is not None:
             self.verdict = max(older.verdict, self.verdict if self.verdict is not None else -np.inf)
 
+    @property
+    def seen_logit(self) -> float:
+        """What the cameras that see it say, without those that do not."""
+        return self.fit + (self.verdict or 0)
+
     def probability(self, config: TrackingConfig) -> float:
         # Furniture hides people, so an empty view says little of someone who is known to be no picture.
         against = self.empty_views * (config.hidden_logit if self.novel else config.picture_logit)
-        return float(1 / (1 + np.exp(against - self.fit - (self.verdict or 0))))
+        return float(1 / (1 + np.exp(against - self.seen_logit)))

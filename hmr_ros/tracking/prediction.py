@@ -35,6 +35,7 @@ class Prediction:
     coarse: bool = False  # There is no mesh to aim crops by.
     published: bool = True
     verified: bool = True  # Whether a second view or the verifier has had its say on this person.
+    credible: bool = True  # False for a box that its own camera takes for a thing. Nobody looks for that.
     may_turn: bool = True  # Whether the views may turn the body right round.
 
 
@@ -139,6 +140,7 @@ def standing(track: Track) -> dict[str, Any]:
         "seen_by": track.estimate.cameras,
         "origin": track.estimate.origin,
         "published": track.published,
+        "credible": track.published or not track.estimate.coarse or track.existence.seen_logit > 0,
         "verified": track.existence.verdict is not None,
     }
 
