@@ -129,8 +129,8 @@ def lap_of(count):
 def edge(folder, name, start):
     from topics import Drivers, images_of, spinning
 
+    from hmr_ros.nodes.dds import dds_environment
     from hmr_ros.nodes.session import node_process
-    from hmr_ros.nodes.settings import dds_environment
 
     frames, given = (
         images_of(folder, [name]),

@@ -23,8 +23,9 @@ from visualization_msgs.msg import MarkerArray
 from hmr_ros import Recording
 from hmr_ros.msg import BodyArray
 from hmr_ros.nodes import messages
+from hmr_ros.nodes.dds import dds_environment
 from hmr_ros.nodes.session import node_process
-from hmr_ros.nodes.settings import LOOPBACK, dds_environment
+from hmr_ros.nodes.settings import LOOPBACK
 from hmr_ros.recordings.demo import demo_folder
 
 PRESENT_S, ABSENT_S = 9, 7

@@ -19,8 +19,9 @@ from visualization_msgs.msg import MarkerArray
 from hmr_ros.messages.reading import nanoseconds_of, to_frame
 from hmr_ros.msg import BodyArray
 from hmr_ros.nodes import messages
+from hmr_ros.nodes.dds import dds_environment
 from hmr_ros.nodes.session import node_process
-from hmr_ros.nodes.settings import BODIES, LOOPBACK, dds_environment
+from hmr_ros.nodes.settings import BODIES, LOOPBACK
 
 PATIENCE_S = 30
 SETTLING = 8  # Frames that are left out of the timing.
@@ -95,7 +96,7 @@ def through_nodes(folder, cameras, markers=False):
         drivers, began = Drivers(node, cameras), time.time()
         if markers:
             node.create_subscription(MarkerArray, "hmr/markers", lambda _: None, 1, raw=True)
-        fusion = {"cameras": cameras, "calibration": str(folder / "calibration.toml"), "reliable_images": True}
+        fusion = {"cameras": cameras, "calibration": str(folder / "calibration.toml")}
         given = {"fusion": fusion, "temporal": {}}
         nodes = [stack.enter_context(node_process(name, own, "--log-level", "error")) for name, own in given.items()]
         while not all(publisher.get_subscription_count() for publisher in drivers.publishers):

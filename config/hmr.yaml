@@ -19,7 +19,6 @@
     # Whether images are rectified. `auto`: if `rect` is in the topic. (auto, all, none)
     rectified: "auto"
     # Subscribe to images reliably. The drivers must publish so.
-    reliable_images: false
     # `quorum` works with the cameras that delivered. The others, from message_filters, need them all. (quorum, approximate, exact)
     sync: "quorum"
     # Seconds that a frame waits for a camera. With `approximate`, the slop. (0.0 to 10.0)

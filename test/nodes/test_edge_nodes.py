@@ -16,7 +16,7 @@ def test_edges_send_no_images_and_one_that_dies_is_a_failing_camera():
         robot.start("temporal", lag=2)
         robot.start("fusion", cameras=["/a", "/b", "/c"], edges=True, sync_wait=0.3)
         robot.says("fusion: /a", "Start an encoder node")
-        edges = [robot.start("encoder", cameras=own, reliable_images=True) for own in (["/a", "/b"], ["/c"])]
+        edges = [robot.start("encoder", cameras=own) for own in (["/a", "/b"], ["/c"])]
         robot.sees(["/a", "/b", "/c"])
         assert robot.node.count_subscribers("/a/image_raw") == 1
         edges[1].kill()

@@ -133,7 +133,7 @@ def test_one_webcam_with_no_calibration_gives_bodies_in_its_own_frame():
     driver = Driver("/image_raw", "camera", RIG[0], infos=False)
     with ros.robot([driver]) as robot:
         robot.start("temporal")
-        robot.start("fusion", no_calibration=True, reliable_images=False)
+        robot.start("fusion", no_calibration=True)
         message = robot.sees([driver.topic], ros.STANDING.transformed(RIG[0].T_camera_world), within=0.9)
         assert (message.header.frame_id, message.calibrated) == ("camera", False)
 
@@ -179,7 +179,6 @@ def test_the_launch_file_starts_both_nodes():
             "hmr.launch.py",
             "cameras:=/a/image_raw,/b",
             "temporal:=off",
-            "reliable_images:=true",
         ]
         with subprocess.Popen(command, start_new_session=True, stdout=subprocess.PIPE, text=True) as launch:
             try:

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from hmr_ros import HmrError
-from hmr_ros.nodes.settings import DEMO, dds_environment, parsed
+from hmr_ros.nodes.dds import dds_environment
+from hmr_ros.nodes.settings import DEMO, parsed
 
 
 def test_launch_arguments_become_each_nodes_typed_parameters():

@@ -165,7 +165,7 @@ class Robot:
 
     def start(self, node, *arguments, options=None, **parameters):
         if node == "fusion":
-            parameters = {"cameras": [driver.topic for driver in self.drivers], "reliable_images": True} | parameters
+            parameters = {"cameras": [driver.topic for driver in self.drivers]} | parameters
         return self.stack.enter_context(
             node_process(node, parameters, "-r", f"__ns:={self.namespace}", *arguments, **options or {})
         )
