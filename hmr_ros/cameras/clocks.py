@@ -1,13 +1,22 @@
-"""Finds the constant by which a camera's clock is off, from when its images arrive beside the others'."""
+"""Finds the constant by which a camera's clock is off.
+
+When its images arrive, beside the others', raises the suspicion. But a slow link looks the same, so the stamps are
+believed until the movement in the images shows otherwise. While nothing moves, it does no harm to go by the arrivals.
+"""
 
 from collections import deque
 from collections.abc import Mapping
 from statistics import median, median_high, median_low
 
+from hmr_ros.cameras.movement import Movement
+from hmr_ros.geometry import Array
+
 LEAST_OFFSET_S = 0.1  # Less than this cannot be told from the time that an image takes to travel.
+SLOWEST_LINK_S = 2.0
 SETTLING = 30  # Images. After them, a camera that falls behind is late, not off.
 RESTART_S = 1.0  # After this long a silence, its driver may have restarted with another offset.
 RECENT = 9
+PROOF_SIGMAS = 2.0
 
 
 class Clocks:
@@ -15,8 +24,24 @@ class Clocks:
         """A bag can be read ahead, so the offsets at its start may have been `surveyed`."""
         self._surveyed = dict(surveyed or {})
         self.offsets: dict[str, float] = {}  # To be added to each camera's stamps.
+        self.suspected: dict[str, float] = {}  # What they would be if all the links were equally fast.
+        self.is_off: dict[str, bool] = {}  # For the suspected cameras on which there is a verdict.
+        self.movement = Movement()
         self._recent: dict[str, deque[tuple[float, float]]] = {}  # Arrivals and stamps.
         self._counts: dict[str, int] = {}
+
+    @property
+    def in_doubt(self) -> list[str]:
+        """While there are any such cameras, every camera's images should be shown."""
+        return [name for name, offset in self.suspected.items() if offset and name not in self.is_off]
+
+    def show(self, camera: str, stamp: float, thumbnail: Array) -> None:
+        """`stamp` is the image's own."""
+        self.movement.add(camera, stamp, thumbnail)
+        if camera in (doubtful := self.in_doubt):
+            sound = {name: offset for name, offset in self.offsets.items() if name not in doubtful}
+            if abs(sigmas := self.movement.evidence(camera, self.suspected[camera], sound)) > PROOF_SIGMAS:
+                self.is_off[camera] = sigmas > 0
 
     def offset(self, camera: str, stamp: float, arrival: float) -> float:
         recent = self._recent.setdefault(camera, deque(maxlen=RECENT))
@@ -27,24 +52,39 @@ class Clocks:
             self._surveyed.pop(camera, None)
         recent.append((arrival, stamp))
         self._counts[camera] = self._counts.get(camera, 0) + 1
-        others = [name for name in live if name != camera]
+        self._suspect(camera, [name for name in live if name != camera])
+        suspected = self.suspected.get(camera, 0.0)
+        if camera in self._surveyed:
+            self.offsets[camera] = self._surveyed[camera]
+        elif suspected and self.is_off.get(camera, not self.movement.lately):
+            self.offsets[camera] = suspected
+        else:
+            self.offsets[camera] = 0.0
+        return self.offsets[camera]
+
+    def _suspect(self, camera: str, others: list[str]) -> None:
+        before = self.suspected.get(camera, 0)
         settled = [name for name in others if self._counts[name] > SETTLING]
         if settled:
-            behind = median(self._behind(camera, name) + self.offsets.get(name, 0) for name in settled[:3])
+            behind = median(self._behind(camera, name) + self.suspected.get(name, 0) for name in settled[:3])
         else:
             behind = self._behind(camera, self._reference([camera, *others]))
         # No image comes from the future, so a clock that jumps ahead is corrected at any time.
-        ahead = behind < self.offsets.get(camera, 0) - LEAST_OFFSET_S and self._alone_ahead(camera, settled)
-        if self._counts[camera] <= SETTLING or ahead:
-            self.offsets[camera] = behind if abs(behind) > LEAST_OFFSET_S else 0.0
-        if self._counts[camera] < SETTLING and camera in self._surveyed:
-            return self._surveyed[camera]
-        return self.offsets.get(camera, 0.0)
+        jumped = behind < before - LEAST_OFFSET_S and self._alone_ahead(camera, settled, before)
+        if self._counts[camera] > SETTLING and not jumped:
+            return
+        if self._counts[camera] > SETTLING:
+            self._surveyed.pop(camera, None)
+        if abs(behind - before) > LEAST_OFFSET_S:
+            self.is_off.pop(camera, None)
+        self.suspected[camera] = behind if abs(behind) > LEAST_OFFSET_S else 0.0
+        if jumped or abs(behind) > SLOWEST_LINK_S or self._alone_ahead(camera, others, 0):
+            self.is_off[camera] = True
 
-    def _alone_ahead(self, camera: str, others: list[str]) -> bool:
-        """As against the others all being late."""
-        delays = [self._delay(name) - self.offsets.get(name, 0) for name in (camera, *others)]
-        return bool(others) and delays[0] < -LEAST_OFFSET_S and min(delays[1:]) > -LEAST_OFFSET_S
+    def _alone_ahead(self, camera: str, others: list[str], offset: float) -> bool:
+        """Whether its stamps, with this offset, come from the future, and the others' do not."""
+        delays = [self._delay(name) - self.suspected.get(name, 0) for name in others]
+        return bool(others) and self._delay(camera) - offset < -LEAST_OFFSET_S < min(delays)
 
     def _delay(self, camera: str) -> float:
         return median(arrival - stamp for arrival, stamp in self._recent[camera])

@@ -38,6 +38,7 @@ class Feed(Generic[Item]):
     arrival: float | None = None
     late: deque[Stamped[Item]] = field(default_factory=lambda: deque(maxlen=QUEUE))  # Its last images, while too old.
     awaited: bool = True
+    went_back: bool = False  # Its own stamps did, since its last image that was in time.
 
     @property
     def period(self) -> float:
@@ -51,6 +52,7 @@ class Feed(Generic[Item]):
     def note(self, stamp: float, arrival: float) -> None:
         if 0 < stamp - self.stamp < inf:
             self.gaps.append(stamp - self.stamp)
+        self.went_back |= stamp < self.stamp
         self.stamp = stamp
         self.arrival = arrival
 
@@ -89,11 +91,12 @@ class Synchroniser(Generic[Item]):
             feed.queue.append(Stamped(stamp, arrival, item))
             feed.late.clear()
             feed.awaited = True
+            feed.went_back = False
             return
         feed.late.append(Stamped(stamp, arrival, item))
         feed.awaited = not self._live
         self.out_of_order[camera] += 1
-        if all(other.late or other.silent(arrival) for other in self.feeds.values()):
+        if feed.went_back and all(other.late or other.silent(arrival) for other in self.feeds.values()):
             self._jump_back(arrival)
 
     def _jump_back(self, now: float) -> None:
@@ -106,6 +109,7 @@ class Synchroniser(Generic[Item]):
                 feed.awaited = True
                 self.out_of_order[name] -= len(feed.late)
             feed.late.clear()
+            feed.went_back = False
 
     def end(self, camera: str) -> None:
         """A recording has no more of this camera."""

@@ -15,6 +15,7 @@ from hmr_ros.geometry.transforms import invert, rigid
 HISTORY_S = 10.0
 ON_ITS_WAY_S = 0.5  # A transform further behind than this has stopped.
 SAME_TIME_S = 1e-5
+ENDED_AFTER = 100_000  # Transforms of other links. Stamps cannot tell, since each link may be on a clock of its own.
 
 
 class NotYet(HmrError):
@@ -27,6 +28,7 @@ class _Link:
     static: bool
     stamps: list[float] = field(default_factory=list)
     poses: list[tuple[float, ...]] = field(default_factory=list)  # x, y, z, then the quaternion.
+    heard_at: int = 0  # The tree's count of transforms.
 
     def matrix(self, index: int, child: str) -> Array:
         pose = np.array(self.poses[index])
@@ -61,7 +63,7 @@ def links_of(message: Any) -> Iterator[tuple[str, str, float, tuple[float, ...]]
 class TransformTree:
     def __init__(self) -> None:
         self._links: dict[str, _Link] = {}
-        self._swept = 0.0
+        self._count = 0
 
     def add(self, message: Any, static: bool) -> None:
         """Takes a TFMessage, from rclpy or from a bag."""
@@ -79,10 +81,11 @@ class TransformTree:
         link.stamps[index : index + same], link.poses[index : index + same] = [stamp], [pose]
         old = bisect_left(link.stamps, link.stamps[-1] - HISTORY_S)
         del link.stamps[:old], link.poses[:old]
-        if not static and abs(stamp - self._swept) > HISTORY_S:  # Frames that have ended, such as people's.
-            self._swept = stamp
+        self._count += 1
+        link.heard_at = self._count
+        if self._count % ENDED_AFTER == 0:  # Frames that have ended, such as people's, keep only their last pose.
             for other in self._links.values():
-                if abs(stamp - other.stamps[-1]) > HISTORY_S:
+                if self._count - other.heard_at >= ENDED_AFTER:
                     del other.stamps[:-1], other.poses[:-1]
 
     def ancestry(self, frame: str) -> list[str]:

@@ -68,6 +68,11 @@ class Image:
         return cls((y, u, v), _from_yuv(full_range, bt709))
 
     @classmethod
+    def semi_planar(cls, y: Array, pairs: Array, order: str) -> "Image":
+        """From luma (H, W) and bytes (rows, columns, 2) in the order "uv" or "vu"."""
+        return cls((y, pairs), _from_yuv(False, False)[:, [0, 1 + order.index("u"), 1 + order.index("v"), 3]])
+
+    @classmethod
     def yuv422(cls, pixels: Array, order: str) -> "Image":
         """From bytes (H, W, 2) in the order "uyvy" or "yuyv", read once as luma and once as pairs."""
         colours = np.zeros((3, 7))

@@ -23,7 +23,7 @@ from rclpy.timer import Timer
 
 from hmr_ros.data.errors import HmrError
 from hmr_ros.inference.threads import own_the_process
-from hmr_ros.nodes.dds import dds_environment
+from hmr_ros.nodes.dds import dds_environment, free_abandoned_segments
 from hmr_ros.nodes.settings import PARAMETERS
 
 try:
@@ -152,6 +152,7 @@ def run(make: Callable[[], HmrNode], name: str = "") -> int:
     node = None
     try:
         os.environ.update(dds_environment(os.environ, name))
+        free_abandoned_segments()
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = make()
         gc.freeze()  # A full collection would otherwise walk all that was imported, and hold up a frame.

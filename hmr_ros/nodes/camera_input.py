@@ -2,38 +2,42 @@
 
 import os
 import time
+from collections import deque
 from functools import partial
 
 import numpy as np
-from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from hmr_ros.cameras.resolver import CameraResolver
+from hmr_ros.cameras.resolver import CameraResolver, Mount
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import Image as Pixels
 from hmr_ros.data.views import View
+from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
-from hmr_ros.nodes.base import LATCHED, HmrNode, events
-from hmr_ros.nodes.dds import PROFILE_VARIABLES
+from hmr_ros.nodes.base import HmrNode
+from hmr_ros.nodes.dds import profile_variable
+from hmr_ros.nodes.following import Follower
 from hmr_ros.nodes.inputs import REMEMBERED_S, Source
 from hmr_ros.nodes.placing import Placer
 from hmr_ros.nodes.settings import FusionSettings, config_file
 from hmr_ros.rig.calibration import load_rig
+from hmr_ros.rig.camera_info import first_of_pair, has_baseline
 from hmr_ros.rig.driver_formats import WireImage
-from hmr_ros.rig.topics import calibrated_as, image_topic, info_topic
+from hmr_ros.rig.encodings import Sensor
+from hmr_ros.rig.topics import calibrated_as, image_topic, info_topic, may_be_an_eye
 
 IMAGE_TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
+COUNTED_IMAGES, TOLERATED_LOSSES = 100, 2
 
 
-def _remedy() -> str:
-    middleware = get_rmw_implementation_identifier()
+def _remedy(reliable: bool) -> str:
+    middleware, publishing = get_rmw_implementation_identifier(), "" if reliable else ", or have it publish reliably"
     if "fastrtps" in middleware:
-        profile = os.environ.get(PROFILE_VARIABLES[0]) or config_file("fastdds.xml")
-        return f"Start the driver with {PROFILE_VARIABLES[0]}={profile}, or set reliable_images:=true"
+        return f"Start the driver with {profile_variable(os.environ)}={config_file('fastdds.xml')}{publishing}"
     if "cyclone" in middleware:
-        return "Raise net.core.rmem_max and Cyclone's SocketReceiveBufferSize, or set reliable_images:=true"
-    return "Use the driver's compressed topic, or set reliable_images:=true"
+        return f"Raise net.core.rmem_max and Cyclone's SocketReceiveBufferSize for the driver{publishing}"
+    return f"Use the driver's compressed topic{publishing}"
 
 
 class CameraInput(Source):
@@ -44,10 +48,26 @@ class CameraInput(Source):
         super().__init__(node, name)
         self._settings, self._known, self._placer = settings, known, placer
         self._candidate, self._unconnected = "", "looking for its topic"
+        self._followers: dict[str, Follower] = {}
         self._info: CameraInfo | None = None
         self._info_at = -np.inf
+        self._other_infos: dict[str, CameraInfo] = {}
+        self._sensor = Sensor()
+        self._losses = deque[bool](maxlen=COUNTED_IMAGES)  # For each of the driver's last images.
+
+    @property
+    def mount(self) -> Mount:
+        return self.frame, has_baseline(self._info)
 
     def connect(self) -> None:
+        if not self.topic:
+            self._find_topic()
+        if has_baseline(self._info) and not self._known:
+            self._listen_for_its_pair()
+        for follower in self._followers.values():
+            follower.update()
+
+    def _find_topic(self) -> None:
         """A namespace must look the same twice running."""
         kinds = {name: k for name, kinds in self._node.get_topic_names_and_types() for k in kinds if k in IMAGE_TYPES}
         topics = {name: kind for name, kind in kinds.items() if self._node.count_publishers(name)}
@@ -63,22 +83,34 @@ class CameraInput(Source):
         self._resolver = CameraResolver(
             self.name, self._known, bool(self._placer), self.topic, self._settings.rectified
         )
-        reliability = ReliabilityPolicy.RELIABLE
-        # Drivers send CameraInfo with each image or once, latched. No one subscription hears both.
-        for qos in (qos_profile_sensor_data, LATCHED):
-            quiet = events.SubscriptionEventCallbacks(use_default_callbacks=False)
-            self._node.create_subscription(
-                CameraInfo, info_topic(self.topic), self._on_info, qos, event_callbacks=quiet
-            )
-        receive = partial(self._on_image, kind is CompressedImage)
-        self._node.create_subscription(
-            kind, self.topic, receive, QoSProfile(depth=2, reliability=reliability), raw=True
+        self._followers[info_topic(self.topic)] = Follower(
+            self._node, CameraInfo, info_topic(self.topic), self._on_info
         )
+        receive = partial(self._on_image, kind is CompressedImage)
+        self._followers[self.topic] = Follower(self._node, kind, self.topic, receive, self._on_loss)
+
+    def _listen_for_its_pair(self) -> None:
+        """The pair's first camera need not be one of ours."""
+        for topic, kinds in self._node.get_topic_names_and_types():
+            if "sensor_msgs/msg/CameraInfo" in kinds and may_be_an_eye(topic) and topic not in self._followers:
+                keep = partial(self._other_infos.__setitem__, topic)
+                self._followers[topic] = Follower(self._node, CameraInfo, topic, keep)
+
+    def _on_loss(self, count: int) -> None:
+        self._losses.extend([True] * min(count, COUNTED_IMAGES))
+
+    def losing(self) -> str:
+        lost, counted = sum(self._losses), len(self._losses)
+        if lost <= TOLERATED_LOSSES:
+            return ""
+        remedy = _remedy(self._followers[self.topic].reliable)
+        return f"losing images: {lost} of the last {counted} on {self.topic} did not reach us. {remedy}."
 
     def _on_info(self, info: CameraInfo) -> None:
         self._info, self._info_at = info, time.monotonic()
 
     def _on_image(self, compressed: bool, serialised: bytes) -> None:
+        self._losses.append(False)
         try:
             image = WireImage.read(serialised, compressed)
         except HmrError as error:
@@ -93,15 +125,20 @@ class CameraInput(Source):
         if not self.topic:
             return f"{self._unconnected}."
         if time.monotonic() - self._info_at < REMEMBERED_S:
-            return f"silent: CameraInfo arrives, but no image on {self.topic}. {_remedy()}."
+            remedy = _remedy(self._followers[self.topic].reliable)
+            return f"silent: CameraInfo arrives, but no image on {self.topic}. {remedy}."
         return f"silent: waiting for images on {self.topic}."
 
     def decoded(self, item: WireImage) -> Pixels:
-        return item.decoded()
+        return item.decoded(self._sensor)
+
+    def thumbnail(self, item: WireImage) -> Array:
+        return item.decoded().thumbnail
 
     def view(self, decoded: Pixels, stamp: float, period: float, deadline: float) -> View:
         lookup = partial(self._placer.lookup, self, stamp, deadline) if self._placer else None
-        camera = self._resolver(decoded.size, self._info, lookup)
+        first = first_of_pair(self._info, self.frame, list(self._other_infos.values()))
+        camera = self._resolver(decoded.size, self._info, lookup, first)
         if self._placer and self._known:
             self._placer.publish(self, camera, stamp, deadline)
         return View(camera, decoded, stamp, period)

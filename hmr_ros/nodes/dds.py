@@ -1,15 +1,44 @@
-"""Fast DDS's profile. Launch files import this, so it needs only the standard library."""
+"""Fast DDS's profile and its shared memory. Launch files import this, so it needs only the standard library."""
 
+import fcntl
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from hmr_ros.nodes.settings import config_file
 
-PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+# Fast DDS 3, which ROS has from Kilted on, renamed the variable, the default file and some of the XML's elements.
+PROFILE_VARIABLES = {2: "FASTRTPS_DEFAULT_PROFILES_FILE", 3: "FASTDDS_DEFAULT_PROFILES_FILE"}
+DEFAULT_FILES = {2: "DEFAULT_FASTRTPS_PROFILES.xml", 3: "DEFAULT_FASTDDS_PROFILES.xml"}
+EDGE_PROFILES = {2: "fastdds_edge.xml", 3: "fastdds3_edge.xml"}
+SEGMENT_BYTES = 1 << 27  # As our profiles have it.
+SHARED_MEMORY = Path("/dev/shm")
+
+
+def _version(environment: Mapping[str, str]) -> int:
+    return 3 if environment.get("ROS_DISTRO", "jazzy") >= "kilted" else 2
+
+
+def profile_variable(environment: Mapping[str, str]) -> str:
+    """The one that this release of ROS reads."""
+    return PROFILE_VARIABLES[_version(environment)]
 
 
 def dds_environment(environment: Mapping[str, str], node: str = "") -> dict[str, str]:
-    """What to add so that Fast DDS loads our profile: nothing, if the user has chosen one."""
-    if any(environment.get(name) for name in PROFILE_VARIABLES) or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
+    """What to add so that Fast DDS loads a profile: the user's, under whichever name they gave it, or else ours."""
+    version, variable = _version(environment), profile_variable(environment)
+    if environment.get(variable) or Path(DEFAULT_FILES[version]).exists():
         return {}
-    return {PROFILE_VARIABLES[0]: str(config_file("fastdds_edge.xml" if node == "encoder" else "fastdds.xml"))}
+    ours = config_file(EDGE_PROFILES[version] if node == "encoder" else "fastdds.xml")
+    return {variable: next(filter(None, map(environment.get, PROFILE_VARIABLES.values())), str(ours))}
+
+
+def free_abandoned_segments(folder: Path = SHARED_MEMORY) -> None:
+    """A process that is killed leaves its segment behind. One that lives holds a lock on the file beside it."""
+    for lock in folder.glob("fast*_el"):
+        segment = lock.with_name(lock.name.removesuffix("_el"))
+        with suppress(OSError), lock.open() as file:
+            if SEGMENT_BYTES <= segment.stat().st_size < 1.1 * SEGMENT_BYTES:  # Its bookkeeping adds some.
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                segment.unlink()
+                lock.unlink()

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from hmr_ros.cameras.clocks import Clocks
+from hmr_ros.cameras.resolver import Mount
 from hmr_ros.cameras.synchroniser import Stamped, Synchroniser
 from hmr_ros.data.bodies import CameraReport
 from hmr_ros.data.errors import HmrError
+from hmr_ros.geometry import Array
 from hmr_ros.inference.threads import parallel_map
 from hmr_ros.nodes.base import OK, WARN, HmrNode, Status
 from hmr_ros.nodes.policies import FilterSynchroniser
 
-POLL_S, CONNECT_S = 0.02, 0.15
+POLL_S, CONNECT_S = 0.02, 0.2
 REMEMBERED_S = 1.0  # How long a fault of one image stays on /diagnostics.
 
 
@@ -29,8 +31,20 @@ class Source:
         self.name, self.topic, self.frame = name, "", ""
         self._node, self._fault, self._fault_at = node, "", -np.inf
 
+    @property
+    def mount(self) -> Mount:
+        return self.frame, False
+
     def connect(self) -> None:
-        """Called until it has a `topic`."""
+        """Called again and again, since drivers start late and restart."""
+
+    def thumbnail(self, item: Any) -> Array | None:
+        """None for a source that has no images. It may raise an HmrError."""
+        return None
+
+    def losing(self) -> str:
+        """What to do about the items that are lost on their way, if any are."""
+        return ""
 
     def decoded(self, item: Any) -> Any:
         """The part of making a view that may run beside the other cameras'. It may raise an HmrError."""
@@ -77,16 +91,17 @@ class Inputs:
         self.reports: dict[str, CameraReport] = {}
         for source in sources.values():
             source.deliver = self._queue
-        self._connecting = node.every(CONNECT_S, self._connect)
+        node.every(CONNECT_S, self._connect)
 
     def _connect(self) -> None:
         for source in self.sources.values():
-            if not source.topic:
-                source.connect()
-        if all(source.topic for source in self.sources.values()):
-            self._connecting.cancel()
+            source.connect()
 
     def _queue(self, source: Source, item: Any, held: float) -> None:
+        if self._clocks.in_doubt:
+            with source.rejecting():
+                if (thumbnail := source.thumbnail(item)) is not None:
+                    self._clocks.show(source.name, item.nanoseconds / 1e9, thumbnail)
         with self._arrived:
             self._synchroniser.add(source.name, item.nanoseconds / 1e9, self._node.seconds(), item, held)
             self._arrived.notify()
@@ -129,7 +144,7 @@ class Inputs:
             fault = "late: its images come after their frames have gone. Check its link, or raise sync_wait."
         elif not fault and report.fault:
             fault = f"{report.fault}: set aside until that changes."
-        fault = fault or report.doubt
+        fault = fault or source.losing() or report.doubt
         values: dict[str, object] = {"topic": source.topic, "rate_hz": 0 if silent else round(1 / feed.period, 1)}
         values |= {"lag_s": round((feed.arrival or np.nan) - feed.stamp, 3), "clock_offset_s": round(offset, 3)}
         values |= {"reprojection_px": round(np.nan if fault else report.reprojection_px or np.nan, 1)}

@@ -14,7 +14,7 @@ from hmr_ros.nodes.settings import PARAMETERS, config_file, parsed
 OWN = {
     "params_file": ("", "A YAML file like config/hmr.yaml. Arguments override it."),
     "namespace": ("", "The nodes' namespace."),
-    "use_sim_time": ("false", "Take the time from /clock."),
+    "use_sim_time": ("", "Take the time from /clock. Default: as `params_file` says, or else false."),
     "rviz": ("false", "Open RViz with our layout."),
     "moveit": ("false", "Send the collision objects to MoveIt's own topic."),
 }
@@ -28,7 +28,7 @@ def describe(nodes: Sequence[str], defaults: Mapping[str, str], environment: Map
         on = {name for name in OWN if given[name].lower() in ("true", "1")}
         common = {"namespace": given["namespace"], "output": "screen"}
         files = [given["params_file"]] if given["params_file"] else []
-        clock = {"use_sim_time": "use_sim_time" in on}
+        clock = {"use_sim_time": "use_sim_time" in on} if given["use_sim_time"] else {}
         variables = {**dds_environment(context.environment, nodes[0]), **environment}
         actions = [SetEnvironmentVariable(name, value) for name, value in variables.items()]
         for node in nodes:
@@ -51,7 +51,9 @@ def describe(nodes: Sequence[str], defaults: Mapping[str, str], environment: Map
         if "rviz" in on:
             frame = ["-f", given["world_frame"]] if given["world_frame"] else []
             layout = ["-d", str(config_file("hmr.rviz")), *frame]
-            actions.append(Node(package="rviz2", executable="rviz2", arguments=layout, parameters=[clock], **common))
+            actions.append(
+                Node(package="rviz2", executable="rviz2", arguments=layout, parameters=[*files, clock], **common)
+            )
         return actions
 
     declared = [

@@ -29,7 +29,7 @@ class Placer:
 
     def lookup(self, source: Source, stamp: float, deadline: float) -> Array:
         """T_frame_world of the camera's images."""
-        check_frame(source.name, {name: other.frame for name, other in self.sources.items()})
+        check_frame(source.name, {name: other.mount for name, other in self.sources.items()})
         assert self._tf
         return self._tf.lookup(source.frame, self._world, stamp, deadline)
 

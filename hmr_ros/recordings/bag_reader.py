@@ -7,12 +7,14 @@ from math import inf
 from typing import Any
 
 from hmr_ros.cameras.clocks import Clocks
+from hmr_ros.cameras.resolver import Mount
 from hmr_ros.cameras.synchroniser import ASSUMED_PERIOD_S, Frame, Stamped, Synchroniser
 from hmr_ros.cameras.transform_tree import TransformTree
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.recordings.bag_files import CAMERA_INFO, TF_MESSAGE, BagFiles, Message
 from hmr_ros.recordings.bag_poses import TF
+from hmr_ros.rig.camera_info import has_baseline, has_lens
 from hmr_ros.rig.driver_formats import WireImage
 
 PATIENCE_S = 2.0  # How late an image or a transform may be.
@@ -27,9 +29,14 @@ class BagCamera:
     images: int
     info_topic: str = ""  # Empty if none is used.
     info: Any = None  # The first CameraInfo.
+    first_of_pair: Any = None  # That of the camera whose frame its images borrow, if any.
     frame: str = ""
     period: float = ASSUMED_PERIOD_S
     offset: float = 0  # Of its clock, at the start of the bag.
+
+    @property
+    def mount(self) -> Mount:
+        return self.frame, has_baseline(self.info)
 
     def image(self, files: BagFiles, message: Message) -> tuple[float, WireImage]:
         """With its stamp, which is when it was recorded if its driver gave none."""
@@ -95,7 +102,7 @@ class BagReader:
                 self._add(self._cameras[message.topic], message)
             elif message.topic == TF:
                 self._tree.add(self._files.parsed(message, TF_MESSAGE), static=False)
-            elif (info := self._files.parsed(message, CAMERA_INFO)).k[0]:
+            elif has_lens(info := self._files.parsed(message, CAMERA_INFO), rectified=True):
                 self._infos[message.topic] = info
         except HmrError as error:
             self._files.warn(f"{error} Going on without that message.")

@@ -1,17 +1,15 @@
 """A recording that is a bag, as camera drivers publish one."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from statistics import median
+from typing import Any
 
 import numpy as np
 
-from hmr_ros.cameras.clocks import SETTLING, Clocks
 from hmr_ros.cameras.resolver import CameraResolver, check_frame
-from hmr_ros.cameras.synchroniser import ASSUMED_PERIOD_S, Stamped
+from hmr_ros.cameras.synchroniser import Stamped
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import Image, View
 from hmr_ros.geometry import Array
@@ -19,11 +17,13 @@ from hmr_ros.inference.threads import parallel_map, prefetched
 from hmr_ros.recordings.bag_files import CAMERA_INFO, TF_MESSAGE, BagFiles, OpenBag
 from hmr_ros.recordings.bag_poses import TF, TF_STATIC, FirstPoses
 from hmr_ros.recordings.bag_reader import BagCamera, BagImage, BagReader, NoTransform
+from hmr_ros.recordings.bag_stamps import SURVEYED_S, survey_stamps
 from hmr_ros.recordings.calibrated import Calibration, check_count
-from hmr_ros.rig.topics import colour_cameras, image_topic, info_topic
+from hmr_ros.rig.camera_info import first_of_pair, has_baseline
+from hmr_ros.rig.encodings import Sensor
+from hmr_ros.rig.topics import colour_cameras, image_topic, info_topic, may_be_an_eye
 
 IMAGE_TYPES = {"sensor_msgs/msg/Image": False, "sensor_msgs/msg/CompressedImage": True}  # Whether it is compressed.
-SURVEYED_S = 10.0  # Of the bag's start, for the rates, the clocks and the frames in /tf.
 
 
 def _chosen(names: Sequence[str], topics: Sequence[str], bag: str) -> dict[str, str]:
@@ -42,9 +42,9 @@ def _chosen(names: Sequence[str], topics: Sequence[str], bag: str) -> dict[str, 
     return chosen
 
 
-def _decoded(stamped: Stamped[BagImage]) -> Image | str:
+def _decoded(stamped: Stamped[BagImage], sensor: Sensor) -> Image | str:
     try:
-        image = stamped.item.image.decoded()
+        image = stamped.item.image.decoded(sensor)
     except HmrError as error:
         return str(error)
     _ = image.thumbnail  # While the pixels are in this thread's cache.
@@ -68,8 +68,9 @@ class Bag:
             check_count(self.cameras)
             self._known = calibration.cameras(chosen)
             for camera in self._cameras.values():
-                self._describe(bag, camera, (info_topic(camera.topic), CAMERA_INFO) in counts)
-            self.period, self._placed = self._survey_stamps(bag), calibration.placed(chosen)
+                self._describe(bag, camera, [topic for topic, kind in counts if kind == CAMERA_INFO])
+            self.period = survey_stamps(self._files, bag, list(self._cameras.values()))
+            self._placed = calibration.placed(chosen)
             for topic in (TF_STATIC, TF):
                 if (topic, TF_MESSAGE) in counts and not self._placed:
                     self._survey_tf(bag, topic)
@@ -79,16 +80,26 @@ class Bag:
         for camera in self._cameras.values() if self._by_tf else ():
             self._check_placed(camera)
 
-    def _describe(self, bag: OpenBag, camera: BagCamera, has_info: bool) -> None:
+    def _describe(self, bag: OpenBag, camera: BagCamera, info_topics: Sequence[str]) -> None:
         """From its first image and CameraInfo, wherever in the bag those are."""
         if not (message := next(bag.messages([camera.topic]), None)):
             raise HmrError(f"{self._files.name} has no image left on {camera.topic}. Leave it out with --cameras.")
         image = camera.image(self._files, message)[1]
-        first = next(bag.messages([info_topic(camera.topic)]), None) if has_info else None
-        info = self._files.parsed(first, CAMERA_INFO) if first else None
+        info = next(self._first_infos(bag, {info_topic(camera.topic)} & set(info_topics)), None)
         camera.frame = (image.frame or (info.header.frame_id if info else "")).lstrip("/")
-        if info and camera.name not in self._known and (info.k[0] or self._calibration.poses):
+        if (
+            info
+            and camera.name not in self._known
+            and (self._resolver(camera).has_lens(info) or self._calibration.poses)
+        ):
             camera.info_topic, camera.info = info_topic(camera.topic), info
+        if has_baseline(camera.info):
+            eyes = self._first_infos(bag, filter(may_be_an_eye, info_topics))
+            camera.first_of_pair = first_of_pair(info, camera.frame, eyes)
+
+    def _first_infos(self, bag: OpenBag, topics: Iterable[str]) -> Iterator[Any]:
+        messages = (next(bag.messages([topic]), None) for topic in topics)
+        return (self._files.parsed(message, CAMERA_INFO) for message in messages if message)
 
     def _survey_tf(self, bag: OpenBag, topic: str) -> None:
         """All that is static, which may have been recorded late, or the start of what is not."""
@@ -99,31 +110,8 @@ class Bag:
                 break
             self._poses.add(self._files.parsed(message, TF_MESSAGE), static=topic == TF_STATIC)
 
-    def _survey_stamps(self, bag: OpenBag) -> float:
-        """Finds each camera's period and the offset of its clock. Returns the fastest camera's period."""
-        cameras, clocks = {camera.topic: camera for camera in self._cameras.values()}, Clocks()
-        stamps, began = {topic: list[float]() for topic in cameras}, float("inf")
-        for message in bag.messages(list(cameras)):
-            with suppress(HmrError):
-                stamp, own = cameras[message.topic].image(self._files, message)[0], stamps[message.topic]
-                offset = clocks.offset(message.topic, stamp, message.arrival)
-                own.append(stamp)
-                if len(own) <= SETTLING:
-                    cameras[message.topic].offset = offset
-            began = min(began, message.arrival)
-            if message.arrival - began > SURVEYED_S or min(map(len, stamps.values())) >= SETTLING:
-                break
-        for camera in cameras.values():
-            if camera.offset:
-                self._files.warn(f"The stamps of {camera.topic} are off, and are corrected by {camera.offset:+.2f} s.")
-        gaps = {topic: [gap for gap in np.diff(own).tolist() if gap > 0] for topic, own in stamps.items()}
-        fastest = float(min((median(own) for own in gaps.values() if own), default=ASSUMED_PERIOD_S))
-        for topic, camera in cameras.items():
-            camera.period = median(gaps[topic] or [fastest])
-        return fastest
-
     def _twins(self, camera: BagCamera) -> list[str]:
-        return [other.name for other in self._cameras.values() if other is not camera and other.frame == camera.frame]
+        return [other.name for other in self._cameras.values() if other is not camera and other.mount == camera.mount]
 
     def _resolver(self, camera: BagCamera) -> CameraResolver:
         return CameraResolver(
@@ -132,7 +120,7 @@ class Bag:
 
     def _check_placed(self, camera: BagCamera) -> None:
         try:
-            check_frame(camera.name, {name: other.frame for name, other in self._cameras.items()})
+            check_frame(camera.name, {name: other.mount for name, other in self._cameras.items()})
             if camera.info is None:
                 raise HmrError(f"there is no CameraInfo on {info_topic(camera.topic)}. Give --calibration")
             if self._poses.pose(camera.frame, self.frame_id) is None:
@@ -140,7 +128,7 @@ class Bag:
                     f"no transform joins its frame `{camera.frame}` to `{self.frame_id}`, the --world-frame. Give "
                     "--calibration"
                 )
-            self._resolver(camera).from_info(camera.info)
+            self._resolver(camera).from_info(camera.info, camera.first_of_pair)
         except HmrError as error:
             raise HmrError(
                 f"In {self._files.name}, camera {camera.name}: {error}. Or leave the camera out with --cameras, or "
@@ -154,7 +142,11 @@ class Bag:
         camera = self._cameras[name]
         if self._placed:  # Its world need not be TF's, so the two are never mixed.
             return self._placed[name].T_camera_world if name in self._placed else None
-        T_camera_frame = self._resolver(camera).from_info(camera.info).T_camera_world if camera.info else np.eye(4)
+        T_camera_frame = (
+            self._resolver(camera).from_info(camera.info, camera.first_of_pair).T_camera_world
+            if camera.info
+            else np.eye(4)
+        )
         T_frame_world = None if self._twins(camera) else self._poses.pose(camera.frame, self.frame_id)
         return None if T_frame_world is None else T_camera_frame @ T_frame_world
 
@@ -166,11 +158,13 @@ class Bag:
             topics.add(TF)
         left_out = Counter[tuple[str, str]]()
         used = set[str]()
+        sensors = {name: Sensor() for name in cameras}
         with self._files.opened() as bag:
             reader = BagReader(self._files, bag.messages(topics), cameras, self._poses.static())
             for frame in reader.frames():
                 views = []
-                for (name, stamped), image in zip(frame.items(), parallel_map(_decoded, frame.values()), strict=True):
+                images = parallel_map(_decoded, frame.values(), map(sensors.get, frame))
+                for (name, stamped), image in zip(frame.items(), images, strict=True):
                     camera = cameras[name]
                     if isinstance(image, str):
                         if name not in used and stamped.item.image.size:  # A raw stream does not mend itself.
@@ -179,7 +173,7 @@ class Bag:
                         continue
                     pose = partial(reader.pose, camera.frame, self.frame_id, stamped)
                     try:
-                        placed = resolvers[name](image.size, stamped.item.info, pose)
+                        placed = resolvers[name](image.size, stamped.item.info, pose, camera.first_of_pair)
                     except NoTransform as error:
                         left_out[camera.topic, str(error)] += 1
                         continue

@@ -7,43 +7,79 @@ from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.rig.formats.names import matching
 
-NOT_COLOUR = re.compile(
-    r"[dD]epth|infra|disparity|confidence|mask|overlay|/ir(/|$)|/stereo/image|_gray|/gray/|/humans/|/zstd$"
-)
-SAYS_COLOUR = re.compile(r"^/(?!hmr/|humans/).*(?=/(rgb|color)/)")  # What comes before that is only the device's name.
+NOT_COLOUR = {"depth", "infra", "infrared", "ir", "disparity", "confidence", "mask", "overlay", "gray", "grey", "zstd"}
+RENDITION_WORDS = {"image", "raw", "rect", "rectified", "color", "mono", "compressed"}
+EYES = {"left", "right"}
+# What comes before this is only the device's name.
+SAYS_COLOUR = re.compile(r"^/(?!hmr/|humans/).*(?=/(rgb|color)/)")
 RENDITION = re.compile(r"/image(_raw|_rect|_color|_mono|_compressed)*$")
 TRANSPORT = "/compressed"
 RECTIFIED = ("auto", "all", "none")
 RECTIFIED_HELP = "Whether the images are rectified. With `auto`, those whose topic has the word `rect` or `rectified`."
 
 
+def words(topic: str) -> list[str]:
+    """Those of `/cam2/compressedDepth` are cam, 2, compressed and depth."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", topic)]
+
+
+def is_rectified(topic: str, setting: str = "auto") -> bool:
+    return setting == "all" or (setting == "auto" and not {"rect", "rectified"}.isdisjoint(words(topic)))
+
+
+def _is_colour(topic: str) -> bool:
+    own = words(SAYS_COLOUR.sub("", topic))
+    return NOT_COLOUR.isdisjoint(own) and "/humans/" not in topic and not is_of_a_pair(topic)
+
+
+def is_of_a_pair(topic: str) -> bool:
+    """A stream that is called `stereo` holds both eyes side by side, or their depth."""
+    return _stream(topic)[-1:] == ("stereo",)
+
+
+def _stream(topic: str) -> tuple[str, ...]:
+    """The same for a camera's raw, rectified and compressed images."""
+    return tuple(word for word in words(topic.removesuffix("/camera_info")) if word not in RENDITION_WORDS)
+
+
+def _best_renditions(topics: Iterable[str]) -> list[str]:
+    """One topic for each camera: in colour, not rectified, not compressed. A device's `rgb` goes before its eyes."""
+    best: dict[tuple[str, ...], str] = {}
+    for topic in sorted(topics, key=lambda t: ("mono" in words(t), is_rectified(t), "compressed" in words(t), t)):
+        best.setdefault(_stream(topic), topic)
+    return sorted(
+        topic
+        for stream, topic in best.items()
+        if not (len(stream) > 1 and stream[-1] in EYES and (*stream[:-1], "rgb") in best)
+    )
+
+
 def image_topic(camera: str, topics: Iterable[str]) -> str:
-    """`camera` is one of the published image `topics`, or a namespace with one colour topic under it."""
+    """`camera` is one of the published image `topics`, or a namespace with one colour camera under it."""
     published, camera = set(topics), camera.rstrip("/")
     if camera in published:
         return camera
-    under = sorted(
-        topic
-        for topic in published
-        if topic.startswith(f"{camera}/") and not NOT_COLOUR.search(topic[len(camera) :])
-        if not (topic.endswith(TRANSPORT) and topic.removesuffix(TRANSPORT) in published)
+    under = _best_renditions(
+        topic for topic in published if topic.startswith(f"{camera}/") and _is_colour(topic[len(camera) :])
     )
     if len(under) == 1:
         return under[0]
     if under:
-        raise HmrError(f"{camera} has several image topics: {', '.join(under)}. Name one of them in `cameras`")
+        raise HmrError(f"{camera} has several cameras: {', '.join(under)}. Name one of them in `cameras`")
     raise HmrError(
         f"waiting for an image topic at or under {camera or '/'}. Start its driver, or check `ros2 topic list`"
     )
 
 
 def colour_cameras(topics: Iterable[str]) -> dict[str, str]:
-    """Each camera's namespace, and the best of its image topics: in colour, not rectified, not compressed."""
-    cameras: dict[str, str] = {}
-    for topic in sorted(topics, key=lambda topic: ("_mono" in topic, "rect" in topic, "compressed" in topic, topic)):
-        if not NOT_COLOUR.search(SAYS_COLOUR.sub("", topic)):
-            cameras.setdefault(RENDITION.sub("", topic.removesuffix(TRANSPORT)).strip("/") or topic[1:], topic)
-    return dict(sorted(cameras.items()))
+    """Each camera's namespace, and the best of its image topics."""
+    best = _best_renditions(filter(_is_colour, topics))
+    return dict(sorted((RENDITION.sub("", t.removesuffix(TRANSPORT)).strip("/") or t[1:], t) for t in best))
+
+
+def may_be_an_eye(info_topic: str) -> bool:
+    """Whether this CameraInfo may be that of a stereo pair's first camera. Depth has one in that frame too."""
+    return not is_of_a_pair(info_topic) and {"depth", "disparity", "confidence"}.isdisjoint(_stream(info_topic)[-3:])
 
 
 def calibrated_as(rig: Mapping[str, Camera], camera: str) -> Camera:

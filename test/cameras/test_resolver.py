@@ -43,7 +43,9 @@ def test_a_file_needs_neither_camera_info_nor_tf_and_without_one_both_are_needed
     assert np.array_equal(CameraResolver("a", None, False)((640, 480)).T_camera_world, np.eye(4))
 
 
-@pytest.mark.parametrize(("frames", "words"), [({"a": ""}, "no frame_id"), ({"a": "x", "b": "x"}, "with b")])
+@pytest.mark.parametrize(
+    ("frames", "words"), [({"a": ("", False)}, "no frame_id"), (dict.fromkeys("ab", ("x", False)), "with b")]
+)
 def test_a_frame_that_tf_cannot_place_is_refused(frames, words):
     with pytest.raises(HmrError, match=words):
         check_frame("a", frames)

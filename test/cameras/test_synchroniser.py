@@ -14,12 +14,20 @@ def feed(name, rate=30, start=0, end=3, phase=0.0, clock=0.0, delay=0.01):
     return [(t + delay, name, 100 + t + clock, t) for t in np.arange(start, end, 1 / rate) + phase]
 
 
-def play(synchroniser, images, busy=0.0):
+def walking(name, time):
+    """A thumbnail of a bar that goes to and fro at a changing speed, which is larger in some cameras."""
+    place = 80 + (30 + ord(name) % 3 * 8) * np.sin(2 * time + 0.4 * np.sin(9 * time))
+    return np.tile(200 * (8 - np.abs(np.arange(160) - place)).clip(0, 1), (90, 1)).astype(np.int16)
+
+
+def play(synchroniser, images, busy=0.0, scene=None):
     """Each frame's time of release, and its cameras' true times."""
     images, frames, free = sorted(images), [], 0
     for now in np.arange(0, images[-1][0] + 0.3, 0.002):
         while images and images[0][0] <= now:
             arrival, name, stamp, truth = images.pop(0)
+            if scene and synchroniser.clocks.in_doubt:
+                synchroniser.clocks.show(name, stamp, scene(name, truth))
             synchroniser.add(name, stamp, 100 + arrival, truth)
         if now >= free and (frame := synchroniser.take(100 + now)):
             frames.append((now, {name: own.item for name, own in frame.items()}))
@@ -53,6 +61,30 @@ def test_a_clock_that_is_off_is_corrected(clock, others):
     frames = play(synchroniser, feed("a", clock=clock) + [image for name in others for image in feed(name)])
     assert synchroniser.clocks.offsets == pytest.approx({"a": -clock} | dict.fromkeys(others, 0), abs=0.005)
     assert all(frame["a"] == frame["b"] for _, frame in between(frames, 0.7, 3))
+
+
+@pytest.mark.parametrize("late", ["c", "cd", "bcd"])
+@pytest.mark.parametrize("delay", [0.2, 0.6])
+def test_true_stamps_that_come_late_are_believed(late, delay):
+    synchroniser = live("abcd")
+    images = [image for name in "abcd" for image in feed(name, end=5, delay=delay if name in late else 0.01)]
+    frames = play(synchroniser, images, scene=walking)
+    assert all(np.ptp(list(frame.values())) < 0.01 for _, frame in between(frames, delay + 0.15, 5))
+    assert not synchroniser.clocks.in_doubt and not any(synchroniser.clocks.offsets.values())
+
+
+@pytest.mark.parametrize("clock", [-0.25, -0.7])
+def test_movement_shows_that_a_clock_is_behind(clock):
+    frames = play(live("abc"), feed("a", end=5, clock=clock) + feed("b", end=5) + feed("c", end=5), scene=walking)
+    assert all(np.ptp(list(frame.values())) < 0.01 for _, frame in frames)
+    assert all(len(frame) == 3 for _, frame in between(frames, 3, 5))
+
+
+def test_a_late_camera_is_no_jump_back_in_time_when_the_others_pause():
+    stalling = feed("a", end=2) + feed("a", start=2.7, end=4)
+    frames = play(live("ab"), stalling + feed("b", end=1.2) + feed("b", start=1.2, end=3, delay=0.9))
+    stamps = [max(frame.values()) for _, frame in frames]
+    assert stamps == sorted(set(stamps))
 
 
 def test_slow_cameras_with_no_trigger_are_not_taken_for_wrong_clocks():

@@ -38,3 +38,9 @@ def test_a_jump_back_in_time_keeps_only_the_static_transforms(tree):
     assert tree.lookup("odom", "camera", 1)[0, 3] == 6
     with pytest.raises(HmrError):
         tree.lookup("odom", "camera", 10.5)
+
+
+@pytest.mark.parametrize("stamp", [0, -50, 1000])
+def test_a_link_on_another_clock_changes_no_other(tree, stamp):
+    tree.set("map", "marker", stamp, (0, 0, 0, 0, 0, 0, 1), static=False)
+    assert tree.lookup("odom", "base", 10.5)[0, 3] == 1

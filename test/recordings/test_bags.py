@@ -151,6 +151,37 @@ def test_the_poses_of_only_some_cameras_may_be_known(tmp_path):
     assert all(np.array_equal(view.camera.T_camera_world, np.eye(4)) for view in next(iter(recording)))
 
 
+def test_a_camera_on_a_slow_link_keeps_its_true_stamps(tmp_path, caplog):
+    bag, pictures = Bag(), numbered(40)
+    for camera, late in ((A, 0.01), (B, 0.2)):
+        bag.camera(camera, [])
+        for number, picture in enumerate(pictures):
+            bag.image(f"/{camera.name}/image_raw", number / 30, f"{camera.name}_optical", picture, late=late)
+    assert numbers_in(Recording(bag.write(tmp_path))) == in_step(40)
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(("frames", "baseline"), [(("left", "left"), 0.1), (("left", "infra2"), 0)])
+def test_a_stereo_pairs_baseline_counts_once(tmp_path, frames, baseline):
+    bag = Bag()
+    for eye, frame, shift in zip(("left", "right"), frames, (0, -0.1), strict=True):
+        bag.tf("world", frame, np.eye(4))
+        bag.info(f"/pair/{eye}/camera_info", 0, frame, A.lens)
+        bag.messages[-1][2].p[3] = shift * A.lens.matrix[0, 0]
+        bag.image(f"/pair/{eye}/image_rect", 0, frame, PICTURES[0])
+    path = bag.write(tmp_path)
+    for cameras in ([], ["/pair/right"]):
+        assert np.allclose(next(iter(Recording(path, cameras=cameras)))[-1].camera.centre, [baseline, 0, 0])
+
+
+def test_the_user_may_say_whether_a_bags_images_are_rectified(tmp_path):
+    bag = Bag()
+    bag.camera(replace(A, name="director", lens=replace(A.lens, distortion=np.array([-0.3, 0, 0, 0]))), PICTURES[:1])
+    path = bag.write(tmp_path)
+    for rectified, distorted in (("auto", True), ("all", False)):
+        assert next(iter(Recording(path, rectified=rectified)))[0].camera.lens.distortion.any() == distorted
+
+
 def test_webcams_with_one_frame_id_and_offset_clocks_need_only_a_calibration(tmp_path, caplog):
     bag = Bag()
     for camera, offset in ((A, 0), (B, 0.6)):

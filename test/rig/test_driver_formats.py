@@ -7,8 +7,10 @@ import pytest
 
 from hmr_ros import HmrError
 from hmr_ros.geometry.transforms import apply
-from hmr_ros.rig.driver_formats import WireImage, lens_of
-from hmr_ros.rig.topics import calibrated_as, image_topic, info_topic
+from hmr_ros.rig.camera_info import first_of_pair, lens_of
+from hmr_ros.rig.driver_formats import WireImage
+from hmr_ros.rig.encodings import Sensor
+from hmr_ros.rig.topics import calibrated_as, colour_cameras, image_topic, info_topic, is_rectified
 from support import encodings
 from support.scenes import RIG
 
@@ -26,6 +28,24 @@ def wire(encoding, padding=0):
 def test_each_encoding_gives_the_picture(encoding, padding):
     expected = RGB[..., 1:2] if encoding.startswith("mono") else RGB
     assert np.abs(wire(encoding, padding).decoded().rgb((64, 48)).astype(int) - expected)[2:-2, 2:-2].max() < 9
+
+
+def test_glints_and_dimmer_light_do_not_change_the_scale_of_16_bits():
+    def brightness(words):
+        image = WireImage(1, "f", "mono16", memoryview(words.tobytes()), (64, 48), 128)
+        return np.median(image.decoded(sensor).grey)
+
+    sensor, words = Sensor(), np.linspace(1000, 3000, 48 * 64).astype("<u2").reshape(48, 64)
+    glinting = words.copy()
+    glinting[20, 30] = 65535
+    assert brightness(glinting) == brightness(words) == 125
+    assert brightness(words // 5) == 25
+
+
+def test_a_jpeg_that_is_labelled_as_raw_is_named():
+    data = cv2.imencode(".jpg", RGB)[1].tobytes().ljust(2 * 64 * 48, b"\0")
+    with pytest.raises(HmrError, match="labelled `yuv422`, but hold JPEG"):
+        WireImage(1, "f", "yuv422", memoryview(data), (64, 48), 128).decoded()
 
 
 def test_a_jpeg_decodes_unless_it_is_cut_short():
@@ -58,8 +78,38 @@ def test_a_rectified_image_uses_p_and_r():
         cv2.Rodrigues(np.array([0, 0.05, 0]))[0],
     )
     lens, T = lens_of(info(p=projection.ravel(), r=turn.ravel()), rectified=True)
-    expected = projection @ np.r_[turn @ POINT[0], 1]
+    expected = projection[:, :3] @ turn @ POINT[0]
     assert np.allclose(lens.project(apply(T, POINT)), expected[:2] / expected[2])
+
+
+@pytest.mark.parametrize("frame", ["left_optical", "camera_right_optical_frame", "camera_infra2_optical_frame"])
+@pytest.mark.parametrize("rectified", [True, False])
+def test_a_baseline_counts_only_where_the_frame_is_the_other_cameras(frame, rectified):
+    def eye(frame_id, baseline):
+        projection = np.c_[RIG[0].lens.matrix, [-baseline * RIG[0].lens.matrix[0, 0], 0, 0]]
+        return info(header=SimpleNamespace(frame_id=frame_id), p=projection.ravel())
+
+    second = eye(frame, 0.12)
+    for others, place in (([second], 0), ([eye("other", 0)], 0), ([eye(frame, 0), second], 0.12)):
+        _, T = lens_of(second, rectified, first_of_pair(second, frame, others))
+        assert np.allclose(T[:3, 3], [-place, 0, 0])
+    # A RealSense's infra2 has a frame of its own in its images, and infra1's in its CameraInfo.
+    assert first_of_pair(second, "own", [eye(frame, 0)]) is None
+
+
+def test_a_rectified_image_needs_only_one_of_k_and_p():
+    matrix = RIG[0].lens.matrix
+    only_p = info(k=np.zeros(9), p=np.c_[matrix, np.zeros(3)].ravel())
+    for own in (only_p, info(d=[])):
+        assert np.allclose(lens_of(own, rectified=True)[0].matrix, matrix)
+    with pytest.raises(HmrError, match="all zero"):
+        lens_of(only_p, rectified=False)
+
+
+def test_only_a_whole_word_makes_a_topic_rectified():
+    assert all(map(is_rectified, ["/a/image_rect_color", "/zed/rgb/color/rect/image", "/a/leftRectified/image"]))
+    assert not any(map(is_rectified, ["/director/image_raw", "/rectory/image", "/a/color_corrected"]))
+    assert is_rectified("/a/image_raw", "all") and not is_rectified("/a/image_rect", "none")
 
 
 def test_a_namespace_needs_one_colour_topic():
@@ -69,10 +119,27 @@ def test_a_namespace_needs_one_colour_topic():
     ]
     assert image_topic("/camera", realsense) == realsense[0]
     assert info_topic(image_topic(realsense[1], realsense)) == "/camera/camera/color/camera_info"
-    with pytest.raises(HmrError, match="/oak/rgb/image_raw, /oak/rgb/image_rect"):
-        image_topic("/oak", ["/oak/rgb/image_raw", "/oak/rgb/image_rect", "/oak/stereo/image_raw"])
+    with pytest.raises(HmrError, match="/stereo/left/image_raw, /stereo/right/image_raw"):
+        image_topic("", ["/stereo/left/image_raw", "/stereo/right/image_raw"])
     with pytest.raises(HmrError, match="waiting for an image topic"):
         image_topic("/cam", realsense)
+
+
+@pytest.mark.parametrize(
+    "topics",
+    [
+        "rgb/image_raw rgb/image_rect stereo/image_raw left/image_rect right/image_rect",
+        "color/image_raw left_ir/image_raw right_ir/image_raw ir/image_raw depth/image_raw",
+        "rgb/image_rect_color left/image_rect_color right/image_rect_gray stereo/image_rect_color",
+        "rgb/color/rect/image stereo/color/rect/image stereo_raw/image_raw_color confidence/confidence_map",
+        "image_raw image_rect image_mono image_rect_color image_raw/compressed",
+    ],
+    ids=["OAK", "Orbbec", "ZED 4", "ZED 5", "image_proc"],
+)
+def test_a_device_has_one_colour_image(topics):
+    topics = [f"/robot/device/{topic}" for topic in topics.split()]
+    assert image_topic("/robot", topics) == topics[0]
+    assert list(colour_cameras(topics).values()) == topics[:1]
 
 
 def test_a_topic_finds_its_camera_in_a_file_by_name_or_by_number():

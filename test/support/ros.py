@@ -57,6 +57,7 @@ class Driver:
     camera: Camera
     encoding: str = "rgb8"
     latched: bool = False
+    qos: object = 2
     images: bool = True
     infos: bool = True
     noisy: bool = True
@@ -108,21 +109,28 @@ class Robot:
             self.node.create_publisher(TFMessage, *topic) for topic in (("/tf_static", LATCHED), ("/tf", 100))
         )
         for driver in drivers:
-            kind = CompressedImage if driver.encoding == "jpeg" else Image
-            driver.publishers = [
-                self.node.create_publisher(kind, driver.topic, 2),
-                self.node.create_publisher(CameraInfo, info_topic(driver.topic), LATCHED if driver.latched else 2),
-            ]
-            if driver.latched:
-                driver.publishers[1].publish(driver.info(messages.header(1, driver.frame)))
+            self.advertise(driver)
         self.bodies = self.listen(BodyArray, "hmr/bodies")
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
-        self._tick, self._queued, self._stop = 0, [], threading.Event()
+        self.tick, self._queued, self._stop = 0, [], threading.Event()
         self.node.create_timer(PERIOD_S, self._send)
         thread = threading.Thread(target=self._spin)
         thread.start()
         for ending in (self.node.destroy_node, thread.join, self._stop.set):
             stack.callback(ending)
+
+    def advertise(self, driver):
+        """As the driver does when it starts, or starts again."""
+        kind, old = CompressedImage if driver.encoding == "jpeg" else Image, driver.publishers
+        driver.publishers = [
+            self.node.create_publisher(kind, driver.topic, driver.qos),
+            self.node.create_publisher(CameraInfo, info_topic(driver.topic), LATCHED if driver.latched else driver.qos),
+        ]
+        if driver.latched:
+            driver.publishers[1].publish(driver.info(messages.header(1, driver.frame)))
+        time.sleep(2 * PERIOD_S * bool(old))
+        for publisher in old:
+            self.node.destroy_publisher(publisher)
 
     def _spin(self):
         executor = SingleThreadedExecutor()
@@ -134,7 +142,7 @@ class Robot:
         self.statuses |= {status.name.removeprefix(self.namespace[1:]).lstrip("/"): status for status in message.status}
 
     def _send(self):
-        self._tick += 1
+        self.tick += 1
         now = time.time()
         if self.on_tick:
             self.on_tick(messages.header(int((now + self.clock) * 1e9), "").stamp)
@@ -144,7 +152,7 @@ class Robot:
                 driver.publishers[1].publish(driver.info(messages.header(stamp, driver.frame)))
             if driver.images:
                 self._queued.append(
-                    (now + driver.delay, driver, driver.image(messages.header(stamp, driver.frame), self._tick))
+                    (now + driver.delay, driver, driver.image(messages.header(stamp, driver.frame), self.tick))
                 )
         for due, driver, message in self._queued:
             if due <= now:

@@ -1,0 +1,40 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- fastdds_edge.xml, with the names that Fast DDS 3 gives its elements. -->
+<profiles xmlns="http://www.eprosima.com">
+  <transport_descriptors>
+    <transport_descriptor>
+      <transport_id>hmr_images</transport_id>
+      <type>SHM</type>
+      <segment_size>134217728</segment_size>
+      <maxMessageSize>8388608</maxMessageSize>
+    </transport_descriptor>
+  </transport_descriptors>
+  <participant profile_name="hmr_edge" is_default_profile="true">
+    <rtps>
+      <userTransports>
+        <transport_id>hmr_images</transport_id>
+      </userTransports>
+      <propertiesPolicy>
+        <properties>
+          <property>
+            <name>fastdds.max_message_size</name>
+            <value>1400</value>
+          </property>
+        </properties>
+      </propertiesPolicy>
+    </rtps>
+  </participant>
+  <data_writer profile_name="hmr_edge_writer" is_default_profile="true">
+    <historyMemoryPolicy>PREALLOCATED_WITH_REALLOC</historyMemoryPolicy>
+    <times>
+      <heartbeat_period>
+        <sec>0</sec>
+        <nanosec>15000000</nanosec>
+      </heartbeat_period>
+      <nack_response_delay>
+        <sec>0</sec>
+        <nanosec>1000000</nanosec>
+      </nack_response_delay>
+    </times>
+  </data_writer>
+</profiles>
