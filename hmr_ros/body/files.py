@@ -18,6 +18,7 @@ from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 
 LARGEST_FILE_BYTES = 1 << 30
+PYTHON_2_MODULES = {"copy_reg": "copyreg", "__builtin__": "builtins"}
 FIELDS = ("v_template", "shapedirs", "posedirs", "J_regressor", "weights", "kintree_table", "f")
 EXPECTED = (
     f"Expected an SMPL model (.pkl or .npz) with {JOINTS} joints and the arrays {', '.join(FIELDS)}, such as "
@@ -28,21 +29,60 @@ EXPECTED = (
 class _Inert:
     """Stands in for chumpy's arrays and SciPy's sparse matrices, and only holds their fields."""
 
-    x: Array
+    x: Any
+
+    def dense(self) -> Array:
+        return _dense(self.x)
+
+
+def _dense(value: Any) -> Array:
+    return value.dense() if isinstance(value, _Inert) else np.asarray(value)
+
+
+class _Selection(_Inert):
+    """What indexing a chumpy array gives, as when a model is cut to ten betas."""
+
+    a: Any
+    idxs: Array
+    preferred_shape = -1
+
+    def dense(self) -> Array:
+        return _dense(self.a).ravel()[self.idxs].reshape(self.preferred_shape)
+
+
+class _Sparse(_Inert):
+    """SciPy's coordinate format, whose fields have changed names between releases."""
+
     data: Array
+
+    def places(self) -> tuple[Array, Array]:
+        fields = vars(self)
+        return fields["coords"] if "coords" in fields else (fields["row"], fields["col"])
+
+    def dense(self) -> Array:
+        rows, columns = map(int, vars(self).get("_shape") or vars(self)["shape"])
+        if 8 * rows * columns > LARGEST_FILE_BYTES:
+            raise ValueError(f"it has a sparse matrix of {rows} x {columns}")
+        matrix = np.zeros((rows, columns))
+        np.add.at(matrix, tuple(self.places()), self.data)
+        return matrix
+
+
+class _SparseRows(_Sparse):
     indices: Array
     indptr: Array
 
-    def dense(self) -> Array:
-        return self.x
+    def places(self) -> tuple[Array, Array]:
+        return np.searchsorted(self.indptr, np.arange(len(self.indices)), "right") - 1, self.indices
 
 
-class _SparseColumns(_Inert):
-    def dense(self) -> Array:
-        columns = len(self.indptr) - 1
-        matrix = np.zeros((JOINTS, columns))
-        matrix[self.indices, np.repeat(np.arange(columns), np.diff(self.indptr))] = self.data
-        return matrix
+class _SparseColumns(_SparseRows):
+    def places(self) -> tuple[Array, Array]:
+        return super().places()[::-1]
+
+
+def _scalar(dtype: np.dtype[Any], content: str | bytes) -> Any:
+    return np.frombuffer(content.encode("latin1") if isinstance(content, str) else content, dtype)[0]
 
 
 class _ArraysOnly(pickle.Unpickler):
@@ -51,17 +91,25 @@ class _ArraysOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         admitted = {
             ("chumpy", "Ch"): _Inert,
+            ("chumpy", "Select"): _Selection,
+            ("scipy", "coo_matrix"): _Sparse,
+            ("scipy", "coo_array"): _Sparse,
+            ("scipy", "csr_matrix"): _SparseRows,
+            ("scipy", "csr_array"): _SparseRows,
             ("scipy", "csc_matrix"): _SparseColumns,
+            ("scipy", "csc_array"): _SparseColumns,
+            ("numpy", "scalar"): _scalar,
             ("numpy", "ndarray"): np.ndarray,
             ("numpy", "dtype"): np.dtype,
             ("numpy", "_reconstruct"): np.empty(0).__reduce__()[0],
             ("numpy", "_frombuffer"): np.empty(1).__reduce_ex__(5)[0],
             ("_codecs", "encode"): str.encode,
-            ("copy_reg", "_reconstructor"): vars(copyreg)["_reconstructor"],
-            ("__builtin__", "object"): object,
-            ("__builtin__", "set"): set,
+            ("copyreg", "_reconstructor"): vars(copyreg)["_reconstructor"],
+            ("builtins", "object"): object,
+            ("builtins", "set"): set,
+            ("builtins", "bytes"): lambda: b"",  # The content of an empty array.
         }
-        key = module.partition(".")[0], name
+        key = PYTHON_2_MODULES.get(module, module.partition(".")[0]), name
         if key not in admitted:
             raise pickle.UnpicklingError(f"it asks to run {module}.{name}")
         return admitted[key]
@@ -70,9 +118,7 @@ class _ArraysOnly(pickle.Unpickler):
 def _model(stored: Mapping[str, Any], name: str) -> BodyModel:
     if missing := [field for field in FIELDS if field not in stored]:
         raise ValueError(f"it lacks {', '.join(missing)}")
-    template, shapes, bends, regressor, weights, tree, faces = (
-        value.dense() if isinstance(value, _Inert) else np.asarray(value) for value in map(stored.get, FIELDS)
-    )
+    template, shapes, bends, regressor, weights, tree, faces = (_dense(stored[field]) for field in FIELDS)
     if tree.shape != (2, JOINTS) or (tree[0, 1:] != PARENTS[1:]).any():
         raise ValueError(f"its skeleton of {tree.shape[-1]} joints is not SMPL's")
     count = len(template)

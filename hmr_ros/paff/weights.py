@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ TEMPORAL_FILE = "temporal.onnx"
 PARAMETERS_FILE = "parameters.npz"  # The same networks, for fine-tuning.
 FORMAT_VERSION = 2  # The graphs of version 1 take one person at a time.
 PRIOR_INFLATION = 2  # People stray further than the captured poses do.
+LARGEST_INFLATION = 1e9
 FLOOR_M = 0.008  # No joint is surer than the body model is exact.
 
 
@@ -46,10 +48,19 @@ class Card:
         return factor[..., None] * loosened.covariance(jacobian) + FLOOR_M**2 * np.eye(3)
 
 
+def _inflation(factors: Any) -> Array:
+    numeric = isinstance(factors, list) and all(type(factor) in (int, float) for factor in factors)
+    if not (numeric and factors and all(0 < factor <= LARGEST_INFLATION for factor in factors)):
+        raise ValueError(f"`inflation` in {CARD_FILE} is not a list of numbers above 0, up to {LARGEST_INFLATION:.0e}")
+    return np.array(factors, float)
+
+
 def read_card(folder: Path | None = None) -> Card:
     folder = folder or WEIGHTS
     try:
         stored = json.loads((folder / CARD_FILE).read_bytes())
+        if missing := [key for key in ("format_version", "digest", "inflation") if key not in stored]:
+            raise ValueError(f"{CARD_FILE} lacks `{missing[0]}`")
         if stored["format_version"] not in range(1, FORMAT_VERSION + 1):
             raise ValueError(
                 f"their format is {stored['format_version']}, and this release reads up to {FORMAT_VERSION}"
@@ -57,8 +68,8 @@ def read_card(folder: Path | None = None) -> Card:
         temporal = stored.get("temporal_digest")
         if stored["digest"] != _digest(folder) or (temporal and temporal != _digest(folder, [TEMPORAL_FILE])):
             raise ValueError(f"the networks do not match the digest in {CARD_FILE}")
-        return Card(stored["digest"], np.array(stored["inflation"], float), bool(temporal))
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        return Card(stored["digest"], _inflation(stored["inflation"]), bool(temporal))
+    except (OSError, ValueError, TypeError, RecursionError) as error:
         raise HmrError(
             f"Cannot use the weights in {folder}: {error}. Give a folder that `hmr-ros train` or `adapt` wrote, or "
             "leave the option out to use the shipped ones."

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from hmr_ros import HmrError
 from hmr_ros.body import limits
@@ -46,6 +47,37 @@ def test_joints_and_mesh_agree_with_smplx(official, name):
     )
     assert np.abs(model.posed(POSES).joints - joints).max() < 1e-5
     assert np.abs(model.vertices(POSES) - vertices).max() < 1e-5
+
+
+def old_coordinates(dense):
+    """As SciPy pickled it before 1.13."""
+    matrix, old = sparse.coo_matrix(dense), sparse.coo_matrix.__new__(sparse.coo_matrix)
+    vars(old).update(row=matrix.row, col=matrix.col, data=matrix.data, _shape=tuple(np.array(dense.shape)))
+    return old
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        {"matrix": sparse.csr_matrix},
+        {"matrix": sparse.coo_matrix, "protocol": 3},
+        {"matrix": old_coordinates},
+        {"matrix": sparse.csr_array, "protocol": 5},
+        {"cut": True},
+    ],
+    ids=["csr", "coo", "old coo", "csr array", "cut betas"],
+)
+def test_a_converted_pickle_gives_the_same_body(official, tmp_path, saved):
+    smpl.write_pickle(path := tmp_path / "body.pkl", official[1], **saved)
+    found, expected = load_body(path), load_body(official[0] / "SMPL_MALE.npz")
+    assert np.allclose(found.vertices(POSES), expected.vertices(POSES), atol=1e-6)
+    assert np.allclose(found.posed(POSES).joints, expected.posed(POSES).joints, atol=1e-6)
+
+
+def test_a_vast_sparse_matrix_is_refused(official, tmp_path):
+    smpl.write_pickle(path := tmp_path / "body.pkl", official[1], lambda _: sparse.coo_matrix((24, 10**9)))
+    with pytest.raises(HmrError, match="sparse matrix of 24 x 1000000000"):
+        load_body(path)
 
 
 def test_points_are_their_blend_of_the_mesh_with_pose_blend_shapes(official):

@@ -31,15 +31,19 @@ def official_arrays():
     }
 
 
-def write_pickle(path, arrays):
-    """With chumpy's arrays and a sparse regressor, in Python 2's protocol."""
+def write_pickle(path, arrays, matrix=sparse.csc_matrix, cut=False, protocol=2):
+    """With chumpy's arrays and a sparse regressor, in Python 2's protocol. `cut` keeps ten betas, as chumpy indexes."""
     module = types.ModuleType("chumpy.ch")
-    module.Ch = type("Ch", (), {"__module__": "chumpy.ch"})
+    module.Ch, module.Select = (type(name, (), {"__module__": "chumpy.ch"}) for name in ("Ch", "Select"))
     shapes = module.Ch()
     vars(shapes).update(x=arrays["shapedirs"], _dirty_vars=set(), _itr=None)
-    content = arrays | {"shapedirs": shapes, "J_regressor": sparse.csc_matrix(arrays["J_regressor"]), "bs_style": "lbs"}
+    if cut:
+        kept = np.arange(shapes.x.size).reshape(shapes.x.shape)[..., :10]
+        fields = {"a": shapes, "idxs": kept.ravel(), "preferred_shape": kept.shape}
+        vars(shapes := module.Select()).update(fields)
+    content = arrays | {"shapedirs": shapes, "J_regressor": matrix(arrays["J_regressor"]), "bs_style": "lbs"}
     with mock.patch.dict(sys.modules, {"chumpy": module, "chumpy.ch": module}):
-        path.write_bytes(pickle.dumps(content, 2))
+        path.write_bytes(pickle.dumps(content, protocol))
 
 
 def smplx_output(arrays, parameters):
