@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 
 from hmr_ros.geometry import Array, Bool, Float, transforms
-from hmr_ros.geometry.rotations import unit
+from hmr_ros.geometry.rotations import exp, unit
 
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+MOST_COEFFICIENTS = 14  # OpenCV follows the rational eight with four of a thin prism and two of a tilted sensor.
 NEAREST_DEPTH_M = 0.05
 ASSUMED_DIAGONAL_FIELD = np.radians(65)
 
@@ -34,9 +35,24 @@ class Lens:
         x, y = (np.array(size) - 1) / 2
         return cls(size, np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]]), np.zeros(0))
 
+    @property
+    def coefficients(self) -> list[float]:
+        """`distortion`, filled with zeros to a length that OpenCV and ROS take for the model."""
+        least = max(COEFFICIENTS[self.model], len(self.distortion))
+        return self._k[: next(count for count in (4, 5, 8, 12, MOST_COEFFICIENTS) if count >= least)]
+
     @cached_property
     def _k(self) -> list[float]:
-        return [*map(float, self.distortion), *[0.0] * (8 - len(self.distortion))]
+        return [*map(float, self.distortion), *[0.0] * (MOST_COEFFICIENTS - len(self.distortion))]
+
+    @cached_property
+    def _tilt(self) -> Float[Array, "3 3"] | None:
+        """The homography onto the tilted sensor, or None for a lens with neither prism nor tilt."""
+        if not any(self._k[8:]):
+            return None
+        turn = exp(np.array([0, -self._k[13], 0])) @ exp(np.array([-self._k[12], 0, 0]))
+        x, y, z = turn[:, 2]
+        return np.array([[z, 0, -x], [0, z, -y], [0, 0, 1]]) @ turn
 
     def _radial(self, r2: Float[Array, "*batch"]) -> Float[Array, "*batch"]:
         k = self._k
@@ -46,7 +62,7 @@ class Lens:
             a2 = angle * angle
             return angle / radius * (1 + a2 * (k[0] + a2 * (k[1] + a2 * (k[2] + a2 * k[3]))))
         radial = 1 + r2 * (k[0] + r2 * (k[1] + r2 * k[4]))
-        return radial / (1 + r2 * (k[5] + r2 * (k[6] + r2 * k[7]))) if any(k[5:]) else radial
+        return radial / (1 + r2 * (k[5] + r2 * (k[6] + r2 * k[7]))) if any(k[5:8]) else radial
 
     @cached_property
     def _widest_r2(self) -> float:
@@ -64,9 +80,15 @@ class Lens:
         p1, p2 = (0, 0) if self.model == "equidistant" else self._k[2:4]
         if p1 or p2:
             factor += 2 * (p1 * y + p2 * x)
+        x = x * factor + p2 * r2
+        y = y * factor + p1 * r2
+        if self._tilt is not None:
+            s1, s2, s3, s4 = self._k[8:12]
+            tilted = np.stack([x + r2 * (s1 + r2 * s2), y + r2 * (s3 + r2 * s4), np.ones_like(x)], -1) @ self._tilt.T
+            x, y = np.moveaxis(tilted[..., :2] / np.where(tilted[..., 2:] > 0, tilted[..., 2:], np.nan), -1, 0)
         pixels = np.empty((*depth.shape, 2))
-        pixels[..., 0] = (x * factor + p2 * r2) * self.matrix[0, 0] + self.matrix[0, 2]
-        pixels[..., 1] = (y * factor + p1 * r2) * self.matrix[1, 1] + self.matrix[1, 2]
+        pixels[..., 0] = x * self.matrix[0, 0] + self.matrix[0, 2]
+        pixels[..., 1] = y * self.matrix[1, 1] + self.matrix[1, 2]
         return pixels
 
     def rays(self, pixels: Float[Array, "*batch 2"]) -> Float[Array, "*batch 3"]:

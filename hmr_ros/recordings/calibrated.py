@@ -10,7 +10,8 @@ from pathlib import Path
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.limits import MOST_CAMERAS
 from hmr_ros.geometry.cameras import Camera
-from hmr_ros.rig.calibration import WrongUnit, each_named, load_rig, matching
+from hmr_ros.rig.calibration import WrongUnit, load_rig, matching, settled
+from hmr_ros.rig.formats.takes import matching_takes
 from hmr_ros.rig.topics import calibrated_as
 
 Topics = Mapping[str, str]  # Each camera's image topic, which is empty outside a bag.
@@ -23,11 +24,11 @@ def check_count(cameras: Sequence[str]) -> None:
         raise HmrError(f"The recording has {len(cameras)} cameras. Choose at most {MOST_CAMERAS} with --cameras.")
 
 
-def _alias(rig: Mapping[str, Camera], name: str, topic: str) -> str:
-    if topic and name not in rig:
+def _of_topic(rig: Mapping[str, Camera], name: str, topic: str) -> list[str]:
+    if name not in rig:
         with suppress(HmrError):
-            return calibrated_as(rig, topic).name
-    return name
+            return [calibrated_as(rig, topic).name]
+    return matching(rig, name)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Calibration:
     unit: str | None
     poses: bool  # Whether views are placed in the world.
     optional: bool  # Whether it may lack a camera.
+    videos: tuple[str, ...] = ()  # All of a folder's cameras, chosen or not. What their names share is the take.
 
     def cameras(self, topics: Topics) -> dict[str, Camera]:
         return self._matched(self._rig, topics, self.optional) if self.path else {}
@@ -58,10 +60,7 @@ class Calibration:
             return {}
 
     def _matched(self, rig: Mapping[str, Camera], topics: Topics, optional: bool) -> dict[str, Camera]:
-        names: dict[str, str] = {}
-        for name, topic in topics.items():
-            alias = _alias(rig, name, topic)
-            if (not optional or matching(rig, alias)) and names.setdefault(alias, name) != name:
-                raise HmrError(f"Both {names[alias]} and {name} would be camera {alias} of {self.path}. Leave one out.")
-        found = each_named(rig, names, self.path or "")
-        return {name: replace(found[alias], name=name) for alias, name in names.items()}
+        of_videos = matching_takes(rig, list(dict.fromkeys([*self.videos, *topics])))
+        matches = {name: _of_topic(rig, name, topic) if topic else of_videos[name] for name, topic in topics.items()}
+        needed = {name: keys for name, keys in matches.items() if keys or not optional}
+        return {name: replace(rig[key], name=name) for name, key in settled(rig, needed, self.path or "").items()}

@@ -13,21 +13,24 @@ from hmr_ros.data.limits import LONGEST_SIDE_PX
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera, Lens
 from hmr_ros.geometry.transforms import rigid
-from hmr_ros.rig.formats import anipose, caliscope, easymocap, kalibr, qualisys, ros
+from hmr_ros.rig.formats import anipose, caliscope, colmap, easymocap, kalibr, opencv, panoptic, qualisys, ros
 from hmr_ros.rig.formats.anipose import rig_as_toml
-from hmr_ros.rig.formats.documents import YAML_SUFFIXES, parsed
-from hmr_ros.rig.formats.fields import UnsizedLens, checked_lens
+from hmr_ros.rig.formats.documents import parsed, syntax
+from hmr_ros.rig.formats.fields import CentredLens, UnsizedLens, checked_lens
 from hmr_ros.rig.formats.names import Rig, matching
 from hmr_ros.rig.formats.search import CALIBRATION_FILE, candidates, lens_files
+from hmr_ros.rig.formats.takes import matching_takes
 
 __all__ = [
     "CALIBRATION_FILE", "UNITS", "WrongUnit", "checked_lens", "each_named", "find_calibration", "fitted", "load_rig",
-    "matching", "named", "rig_as_toml",
+    "matching", "named", "rig_as_toml", "settled",
 ]  # fmt: skip
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 UNIT_NAMES = {"cm": "centimetres", "mm": "millimetres"}
-FORMATS = "Anipose, Pose2Sim, FreeMoCap, Caliscope, EasyMocap, Kalibr, Qualisys or ROS"
+FORMATS = (
+    "Anipose, Pose2Sim, FreeMoCap, Caliscope, EasyMocap, Kalibr, Qualisys, Panoptic, COLMAP (as text), OpenCV or ROS"
+)
 WIDEST_SPACING_M = 50  # From a typical camera to its nearest neighbour. More means another unit.
 WIDEST_SPACING_CM = 700
 CROPPED_PX = 16
@@ -38,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 class WrongUnit(HmrError):
-    """The cameras stand too far apart for metres. `unit` is the likelier of cm and mm."""
+    """The cameras stand too far apart for metres. `unit` makes a room of it, and may not be the true one."""
 
     def __init__(self, message: str, unit: str = "mm") -> None:
         super().__init__(message)
@@ -48,14 +51,28 @@ class WrongUnit(HmrError):
 def _read(path: Path, poses: bool) -> Rig:
     if path.is_dir():
         return ros.read(path, lens_files(path), poses)
-    document = parsed(path)
-    if isinstance(document, Element):
-        return qualisys.read(path, document, poses)
-    if path.suffix.lower() not in YAML_SUFFIXES:
+    written, document = syntax(path), parsed(path)
+    if written == "colmap":
+        return colmap.read(path, poses)
+    if written == "toml":
         return (caliscope if caliscope.tables(document) else anipose).read(path, document, poses)
-    if document.keys() & {"camera_matrix", "image_width"}:
+    if isinstance(document, Element):
+        if document.find(".//camera") is not None and document.tag == "calibration":
+            return qualisys.read(path, document, poses)
+    elif "names" in document:
+        return easymocap.read(path, document, poses)
+    elif kalibr.chain(document):
+        return kalibr.read(path, document, poses)
+    elif panoptic.entries(document):
+        return panoptic.read(path, document, poses)
+    elif written == "ost" or opencv.has_lens(document):
         return ros.read(path, [path], poses)
-    return (easymocap if "names" in document else kalibr).read(path, document, poses)
+    elif opencv.is_stereo(document):
+        return opencv.read(path, document, poses)
+    raise HmrError(
+        f"{path} is not in a format that hmr_ros reads. Give a calibration of {FORMATS}, or write its numbers as "
+        "Anipose's TOML."
+    )
 
 
 def _alike(paths: list[Path]) -> bool:
@@ -113,34 +130,40 @@ def _check_spacing(path: Path, centres: Array, unit_known: bool) -> None:
             "--no-calibration."
         )
     if not unit_known and (spacing := np.median(distances[:, 1])) > WIDEST_SPACING_M:
-        likely, other = ("mm", "cm") if spacing > WIDEST_SPACING_CM else ("cm", "mm")
+        choices = ", or ".join(f"`--unit {unit}` if that is {spacing * UNITS[unit]:.2f} m" for unit in ("mm", "cm"))
         raise WrongUnit(
-            f"The cameras of {path} stand {spacing:.0f} apart, so its unit seems to be {UNIT_NAMES[likely]}. Give "
-            f"`--unit {likely}` if that is {spacing * UNITS[likely]:.2f} m, or `--unit {other}` if it is "
-            f"{spacing * UNITS[other]:.2f} m. For a node, set `calibration_unit`.",
-            likely,
+            f"The cameras of {path} stand {spacing:.0f} apart, which is too far for metres, and the file does not say "
+            f"its unit. Give {choices}. For a node, set `calibration_unit`.",
+            "mm" if spacing > WIDEST_SPACING_CM else "cm",
         )
 
 
-def named(cameras: Mapping[str, Camera], name: str, source: Path | str) -> Camera:
-    """The one camera that `name` means, under that name."""
-    if not (matches := matching(cameras, name)):
-        raise HmrError(
-            f"{source} has no camera named {name}, only {', '.join(cameras)}. Use one of those names, or leave the "
-            "camera out."
-        )
-    if len(matches) > 1:
-        raise HmrError(f"In {source}, camera {name} could be {' or '.join(matches)}. Use one of those names.")
-    return replace(cameras[matches[0]], name=name)
+def settled(cameras: Mapping[str, Camera], matches: Mapping[str, list[str]], source: Path | str) -> dict[str, str]:
+    """The one camera that each name matches. No two names may mean the same camera."""
+    taken: dict[str, str] = {}
+    for name, keys in matches.items():
+        if not keys:
+            raise HmrError(
+                f"{source} has no camera named {name}, only {', '.join(cameras)}. Use one of those names, or leave the "
+                "camera out."
+            )
+        if len(keys) > 1:
+            raise HmrError(f"In {source}, camera {name} could be {' or '.join(keys)}. Use one of those names.")
+        if (other := taken.setdefault(keys[0], name)) != name:
+            raise HmrError(
+                f"Both {other} and {name} would be camera {keys[0]} of {source}. Rename one, or leave it out."
+            )
+    return {name: key for key, name in taken.items()}
 
 
 def each_named(cameras: Mapping[str, Camera], names: Iterable[str], source: Path | str) -> dict[str, Camera]:
-    """As `named`, and no two names may mean the same camera."""
-    found, taken = {name: named(cameras, name, source) for name in names}, dict[str, str]()
-    for name in found:
-        if (other := taken.setdefault(key := matching(cameras, name)[0], name)) != name:
-            raise HmrError(f"Both {other} and {name} would be camera {key} of {source}. Rename one, or leave it out.")
-    return found
+    """The cameras that one recording's videos mean, under the videos' names."""
+    keys = settled(cameras, matching_takes(cameras, list(names)), source)
+    return {name: replace(cameras[key], name=name) for name, key in keys.items()}
+
+
+def named(cameras: Mapping[str, Camera], name: str, source: Path | str) -> Camera:
+    return each_named(cameras, [name], source)[name]
 
 
 def _sized(camera: Camera, size: tuple[int, int]) -> Camera:
@@ -148,7 +171,8 @@ def _sized(camera: Camera, size: tuple[int, int]) -> Camera:
     if np.abs(lens.matrix[:2, 2] / size - 0.5).max() > OFF_CENTRE:
         raise HmrError(
             f"The images of {camera.name} are {size[0]} x {size[1]}, but its lens suits about {lens.size[0]} x "
-            f"{lens.size[1]}. Add the size it was calibrated at to intri.yml, as `W_` and `H_` with the camera's name."
+            f"{lens.size[1]}. Give its file the size it was calibrated at: `size` in TOML, `image_width` and "
+            "`image_height` in OpenCV's, or `W_` and `H_` with the camera's name in intri.yml."
         )
     return replace(camera, lens=Lens(size, lens.matrix, lens.distortion, lens.model))
 
@@ -168,6 +192,8 @@ def fitted(camera: Camera, size: tuple[int, int]) -> Camera:
         return replace(camera, lens=lens.cropped(size))
     if abs(size[0] * lens.size[1] - size[1] * lens.size[0]) <= max(lens.size):  # To within a pixel.
         return replace(camera, lens=lens.scaled(size))
+    if isinstance(lens, CentredLens) and size[0] != lens.size[0] and size[1] != lens.size[1]:
+        return _sized(camera, size)
     raise HmrError(
         f"The images of {camera.name} are {size[0]} x {size[1]}, but it was calibrated at {lens.size[0]} x "
         f"{lens.size[1]}, which fits neither scaled nor cropped. Record at that aspect ratio, or calibrate again."

@@ -17,6 +17,16 @@ def test_each_distortion_model_agrees_with_opencv_and_inverts(lens):
     assert np.allclose(lens.rays(expected), unit(POINTS), atol=1e-6)
 
 
+@pytest.mark.parametrize("count", [8, 12, 14])
+def test_thin_prism_and_tilt_agree_with_opencv_and_invert(count):
+    distortion = np.array([-0.1, 0.05, 1e-3, -2e-3, 0.01, 0.02, 0, 0.01, 0.01, -0.02, 0.015, 0.01, 0.03, -0.05])[:count]
+    lens = Lens((640, 480), Lens.pinhole((640, 480), 500).matrix, distortion, "rational_polynomial")
+    expected = cv2.projectPoints(POINTS, np.zeros(3), np.zeros(3), lens.matrix, distortion)[0][:, 0]
+    assert np.allclose(lens.project(POINTS), expected, rtol=0, atol=1e-6)
+    assert np.allclose(lens.project(POINTS[0]), expected[0])
+    assert np.allclose(lens.rays(expected), unit(POINTS), atol=1e-6)
+
+
 def test_points_behind_or_past_the_fold_of_a_lens_are_not_seen():
     lens = Lens((640, 480), Lens.pinhole((640, 480), 500).matrix, np.array([-0.4, 0, 0, 0]))
     assert np.isnan(lens.project(np.array([[0, 0, -1], [1.5, 0, 1]]))).all()

@@ -3,154 +3,41 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
-import tomli_w
-import yaml
 
 from hmr_ros import HmrError, Image, Pipeline, View, fitted, load_rig
-from hmr_ros.geometry.rotations import log
 from hmr_ros.geometry.transforms import invert
-from hmr_ros.rig.calibration import find_calibration, named, rig_as_toml
+from hmr_ros.rig.calibration import find_calibration, named
 from support import scenes
-
-DISTORTION = (-0.2, 0.05, 1e-05, -0.002)
-RIG = [
-    scenes.camera("cam_0", (0.4, -3.2, 1.5), distortion=DISTORTION),
-    scenes.camera("cam_1", (3.1, -0.6, 1.8), (720, 540), 600, DISTORTION[::-1]),
-    scenes.camera("cam_2", (-0.8, 3.0, 1.7), (640, 400), distortion=DISTORTION, roll=np.pi / 2),
-]
-POINTS = np.random.default_rng(0).uniform(-0.5, 0.5, (20, 3)) + np.array([0, 0, 1])
-
-
-def table(camera, scale=1):
-    T, lens = camera.T_camera_world, camera.lens
-    return {
-        "size": list(lens.size),
-        "matrix": lens.matrix.tolist(),
-        "distortions": lens.distortion.tolist(),
-        "rotation": log(T[:3, :3]).tolist(),
-        "translation": (scale * T[:3, 3]).tolist(),
-        "fisheye": lens.model == "equidistant",
-    }
-
-
-def anipose(rig):
-    return {"calibration.toml": rig_as_toml(rig)}
+from support.calibrations import (
+    POINTS,
+    POSED,
+    RIG,
+    anipose,
+    assert_same,
+    caliscope,
+    caliscope_config,
+    colmap,
+    easymocap,
+    file_storage,
+    freemocap,
+    kalibr,
+    line,
+    panoptic,
+    pose2sim,
+    qualisys,
+    ros,
+    saved,
+)
 
 
-def pose2sim(rig):
-    tables = {c.name: table(c) | {"name": c.name, "size": list(map(float, c.lens.size))} for c in rig}
-    return {"Calib_scene.toml": tomli_w.dumps(tables | {"metadata": {"adjusted": False, "error": 0.0}})}
-
-
-def freemocap(rig):
-    tables = {f"cam_{n}": table(c, 1000) | {"name": c.name} for n, c in enumerate(rig)}
-    return {"take_camera_calibration.toml": tomli_w.dumps(tables | {"metadata": {"charuco_square_size": 58.0}})}
-
-
-def caliscope(rig):
-    tables = {str(n): table(c) | {"cam_id": n, "rotation_count": 1} for n, c in enumerate(rig)}
-    return {"camera_array.toml": tomli_w.dumps({"cameras": tables | {"7": {"cam_id": 7, "size": [640, 480]}}})}
-
-
-def caliscope_config(rig, key="port"):
-    tables = {f"cam_{n}": table(c) | {key: n, "rotation": c.T_camera_world[:3, :3].tolist()} for n, c in enumerate(rig)}
-    tables["cam_7"] = tables["cam_0"] | {key: 7, "rotation": "null", "translation": "null"}
-    tables["cam_8"] = tables["cam_0"] | {key: 8, "ignore": True}
-    tables["stereo_0_1"] = {"rotation": np.eye(3).tolist(), "translation": [[1.0], [0.0], [0.0]], "RMSE": 0.8}
-    return {"config.toml": tomli_w.dumps(tables | {"charuco": {"columns": 4}})}
-
-
-def caliscope_config_by_id(rig):
-    return caliscope_config(rig, "cam_id")
-
-
-def opencv_yaml(names, entries):
-    storage = cv2.FileStorage(".yml", cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
-    for key, value in entries.items():
-        storage.write(key, value)
-    return storage.releaseAndGetString() + "names:\n" + "".join(f"  - {name}\n" for name in names)
-
-
-def easymocap(rig, sized=True):
-    intri, extri = {}, {}
-    for c in rig:
-        intri |= {f"K_{c.name}": c.lens.matrix, f"dist_{c.name}": c.lens.distortion[None]}
-        intri |= {f"W_{c.name}": c.lens.size[0], f"H_{c.name}": c.lens.size[1]} if sized else {}
-        extri |= {f"R_{c.name}": log(c.T_camera_world[:3, :3]), f"T_{c.name}": c.T_camera_world[:3, 3].copy()}
-    names = [c.name for c in rig]
-    return {"intri.yml": opencv_yaml(names, intri), "extri.yml": opencv_yaml(names, extri)}
-
-
-def kalibr(rig, imu=True):
-    chain = {}
-    for n, c in enumerate(rig):
-        chain[f"cam{n}"] = entry = {
-            "camera_model": "pinhole",
-            "intrinsics": c.lens.matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(),
-            "distortion_model": "equidistant" if c.lens.model == "equidistant" else "radtan",
-            "distortion_coeffs": c.lens.distortion.tolist(),
-            "resolution": list(c.lens.size),
-            "rostopic": f"/robot/{c.name}/image_raw",
-        }
-        if n:
-            entry["T_cn_cnm1"] = (c.T_camera_world @ invert(rig[n - 1].T_camera_world)).tolist()
-        if imu:
-            entry["T_cam_imu"] = c.T_camera_world.tolist()
-    return {"camchain.yaml": yaml.safe_dump(chain, default_flow_style=None)}
-
-
-def qualisys(rig):
-    text = '<?xml version="1.0" encoding="ASCII"?>\n<calibration><cameras>\n<camera serial="9" model="Arqus A5"/>\n'
-    for c in rig:
-        (fx, _, cx), (_, fy, cy), _ = (64 * c.lens.cropped(c.lens.size, -16, -8).matrix).tolist()
-        turn = np.diag([1, -1, -1]) @ c.T_camera_world[:3, :3]
-        place = " ".join(f'r{i + 1}{j + 1}="{value}"' for (i, j), value in np.ndenumerate(turn))
-        (x, y, z), (k1, k2, p1, p2), (width, height) = 1000 * c.centre, c.lens.distortion, c.lens.size
-        text += (
-            f'<camera active="1" serial="{c.name}" model="Miqus Video">\n'
-            f'<fov_video left="16" top="8" right="{width + 15}" bottom="{height + 7}"/>\n'
-            f'<transform x="{x}" y="{y}" z="{z}" {place}/>\n'
-            f'<intrinsic focalLengthU="{fx}" focalLengthV="{fy}" centerPointU="{cx}" centerPointV="{cy}" '
-            f'radialDistortion1="{k1}" radialDistortion2="{k2}" radialDistortion3="0" '
-            f'tangentalDistortion1="{p1}" tangentalDistortion2="{p2}"/>\n</camera>\n'
-        )
-    return {"Calib.qca.txt": text + "</cameras></calibration>\n"}
-
-
-def ros(rig):
-    return {
-        f"{c.name}.yaml": f"image_width: {c.lens.size[0]}\nimage_height: {c.lens.size[1]}\ncamera_name: narrow_stereo\n"
-        f"camera_matrix:\n  rows: 3\n  cols: 3\n  data: {c.lens.matrix.ravel().tolist()}\n"
-        f"distortion_model: {c.lens.model}\n"
-        f"distortion_coefficients:\n  rows: 1\n  cols: 4\n  data: {c.lens.distortion.tolist()}\n"
-        for c in rig
-    }
-
-
-POSED = [anipose, pose2sim, freemocap, caliscope, caliscope_config, caliscope_config_by_id, easymocap, kalibr, qualisys]
-
-
-def saved(folder, files, change=str):
-    folder.mkdir(exist_ok=True, parents=True)
-    for name, text in files.items():
-        (folder / name).write_bytes(change(text).encode())
-    return folder
-
-
-def assert_same(found, rig):
-    for camera, truth in zip(found.values(), rig, strict=True):
-        assert (camera.name, camera.lens.size, camera.lens.model) == (truth.name, truth.lens.size, truth.lens.model)
-        assert np.abs(camera.T_camera_world - truth.T_camera_world).max() < 1e-9
-        assert np.abs(camera.lens.project(POINTS) - truth.lens.project(POINTS)).max() < 1e-9
-
-
-@pytest.mark.parametrize("change", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["clean", "windows"])
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\r")]
+)
 @pytest.mark.parametrize("write", [*POSED, ros])
-def test_one_rig_in_every_format_gives_the_same_cameras(tmp_path, write, change):
-    folder = saved(tmp_path / "séance 1" / "calibration", write(RIG), change)
+def test_one_rig_in_every_format_gives_the_same_cameras(tmp_path, write, encoding, end):
+    folder = saved(tmp_path / "séance 1" / "calibration", write(RIG), lambda text: text.replace("\n", end), encoding)
     truth = [camera.at_origin for camera in RIG] if write is ros else RIG
     for path in [folder.parent, folder, *([] if write is ros else folder.iterdir())]:
         assert_same(load_rig(path, poses=write is not ros), truth)
@@ -164,12 +51,12 @@ def test_one_rig_in_every_format_gives_the_same_bodies(tmp_path):
         views = [[View(rig[name], image, n / 30) for name, image in frame.items()] for n, frame in enumerate(frames)]
         return np.array([frame.bodies[0].joints for frame in Pipeline().run(views)])
 
-    first, *others = map(joints, POSED)
+    first, *others = map(joints, [anipose, freemocap, easymocap, kalibr, qualisys, panoptic, colmap])
     assert scenes.error_of(first[-1], scenes.walker(2)) < 0.05
     assert np.linalg.norm(others - first, axis=-1).max() < 1e-4
 
 
-@pytest.mark.parametrize("write", [anipose, pose2sim, caliscope, kalibr, ros])
+@pytest.mark.parametrize("write", [anipose, pose2sim, caliscope, kalibr, ros, colmap])
 def test_a_fisheye_stays_one(tmp_path, write):
     rig = [replace(RIG[0], lens=replace(RIG[0].lens, model="equidistant")), RIG[1]]
     assert_same(load_rig(saved(tmp_path, write(rig)), poses=False), [camera.at_origin for camera in rig])
@@ -203,6 +90,100 @@ def test_names_stay_text(tmp_path):
     assert list(load_rig(saved(tmp_path, easymocap(renamed("01", "010", "no"))))) == ["01", "010", "no"]
     rig = load_rig(saved(tmp_path, anipose(renamed("entrée", "b", "c"))))
     assert named(rig, unicodedata.normalize("NFD", "Entrée"), "").lens is rig["entrée"].lens
+
+
+def test_a_name_in_a_windows_code_page_is_still_found(tmp_path):
+    rig = load_rig(saved(tmp_path, anipose(renamed("entrée", "entree", "c")), encoding="cp1252"))
+    assert named(rig, "entrée", "").lens.size == RIG[0].lens.size
+
+
+def test_a_suffix_that_notepad_added_does_no_harm(tmp_path):
+    for write in (anipose, kalibr, panoptic):
+        (text,) = write(RIG).values()
+        assert_same(load_rig(saved(tmp_path, {"rig.txt": text}) / "rig.txt"), RIG)
+
+
+def test_lenses_that_easymocap_has_no_pose_for_are_left_out(tmp_path, caplog):
+    saved(tmp_path, easymocap(RIG) | {"extri.yml": easymocap(RIG[1:])["extri.yml"]})
+    assert_same(load_rig(tmp_path), RIG[1:])
+    assert "no pose for cam_0" in caplog.text
+    assert len(load_rig(tmp_path, poses=False)) == 3
+
+
+def test_of_panoptics_whole_dome_the_hd_cameras_are_read(tmp_path):
+    assert_same(load_rig(saved(tmp_path, panoptic(RIG, others=480))), RIG)
+
+
+def test_colmap_cameras_go_by_their_folders_or_ids_and_the_scale_is_doubted(tmp_path, caplog):
+    assert_same(load_rig(saved(tmp_path, colmap(RIG, "{}/frame 1.jpg"))), RIG)
+    assert "scale" in caplog.text
+    saved(tmp_path / "alone", {"cameras.txt": "3 SIMPLE_RADIAL 640 480 500 320 240 -0.1"})
+    lens = load_rig(tmp_path / "alone", poses=False)["3"].lens
+    assert (lens.matrix[:2].tolist(), lens.distortion.tolist()) == ([[500, 0, 319.5], [0, 500, 239.5]], [-0.1])
+    with pytest.raises(HmrError, match=r"images\.txt beside it"):
+        load_rig(tmp_path / "alone")
+
+
+def test_a_calibration_comes_before_the_files_that_it_was_made_from(tmp_path):
+    assert find_calibration(saved(tmp_path, easymocap(RIG) | colmap(RIG[1:]))).name == "intri.yml"
+
+
+@pytest.mark.parametrize("suffix", [".yml", ".xml", ".json"])
+@pytest.mark.parametrize("model", ["plumb_bob", "equidistant"])
+def test_opencvs_file_of_one_camera_gives_its_lens(tmp_path, suffix, model):
+    camera = replace(RIG[0].at_origin, lens=replace(RIG[0].lens, model=model))
+    entries = {"image_width": 640, "image_height": 480, "fisheye_model": int(model == "equidistant")}
+    entries |= {"camera_matrix": camera.lens.matrix, "distortion_coefficients": camera.lens.distortion}
+    assert_same(load_rig(saved(tmp_path, {f"cam_0{suffix}": file_storage(entries, suffix)}), poses=False), [camera])
+
+
+@pytest.mark.parametrize("suffix", [".yml", ".xml", ".json"])
+@pytest.mark.parametrize("keys", ["M1 D1 M2 D2", "cameraMatrixL distCoeffsL cameraMatrixR distCoeffsR"])
+def test_opencvs_stereo_pair_is_read_from_two_files_or_one(tmp_path, suffix, keys):
+    left, right = RIG[:2]
+    T = right.T_camera_world @ invert(left.T_camera_world)
+    values = [part for c in (left, right) for part in (c.lens.matrix, np.array(c.lens.coefficients))]
+    lenses = dict(zip(keys.split(), values, strict=True))
+    pose = {"R": T[:3, :3].copy(), "T": T[:3, 3].copy(), "R1": np.eye(3), "R2": np.eye(3)}
+    truth = [replace(left.at_origin, name="left"), replace(right, name="right", T_camera_world=T)]
+    for place, files in enumerate([{"intrinsics": lenses, "extrinsics": pose}, {"stereo": lenses | pose}]):
+        folder = saved(tmp_path / str(place), {name + suffix: file_storage(own, suffix) for name, own in files.items()})
+        for path in (folder, *folder.iterdir()):
+            assert_same(load_rig(path), truth)
+
+
+def test_four_coefficients_of_no_stated_model_are_not_guessed_at(tmp_path):
+    saved(tmp_path, {"a.yml": file_storage({"K": RIG[0].lens.matrix, "D": RIG[0].lens.distortion})})
+    with pytest.raises(HmrError, match="no `fisheye_model` of 1 or 0"):
+        load_rig(tmp_path / "a.yml", poses=False)
+
+
+def test_ost_txt_gives_each_lens_and_four_coefficients_are_a_fisheyes(tmp_path):
+    rig = [RIG[0].at_origin, replace(RIG[1].at_origin, lens=replace(RIG[1].lens, model="equidistant"))]
+    text = "".join(
+        f"# oST version 5.0 parameters\n\n[image]\n\nwidth\n{c.lens.size[0]}\n\nheight\n{c.lens.size[1]}\n\n"
+        f"[narrow_stereo/{c.name}]\n\ncamera matrix\n{''.join(line(*row) for row in c.lens.matrix)}\n"
+        f"distortion\n{line(*c.lens.coefficients)}\nrectification\n1 0 0\n0 1 0\n0 0 1\n\n"
+        for c in rig
+    )
+    assert_same(load_rig(saved(tmp_path, {"ost.txt": text}), poses=False), rig)
+    assert len(load_rig(saved(tmp_path, ros(RIG)), poses=False)) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("rig.xcp", '<?xml version="1.0"?><Cameras><Camera DEVICEID="1"/></Cameras>'),
+        ("metashape.xml", '<document><cameras><camera id="0"/></cameras></document>'),
+        ("transforms.json", '{"frames": [], "k1": 0.1}'),
+        ("cameras.bin", "\1\0\0\0\0\0\0\0\xff"),
+        ("SN1.conf", "[LEFT_CAM_HD]\nfx=700"),
+        ("rig.yaml", "cameras: [1, 2]"),
+    ],
+)
+def test_another_format_is_called_one(tmp_path, name, text):
+    with pytest.raises(HmrError, match="not in a format that hmr_ros reads"):
+        load_rig(saved(tmp_path, {name: text}) / name)
 
 
 def test_a_lens_with_no_size_takes_that_of_images_which_suit_it(tmp_path):
@@ -261,6 +242,11 @@ def test_a_folder_gives_its_one_calibration(tmp_path):
         (kalibr, "cam2:", "cam1:", r"camchain.yaml: `cam1` comes a second time"),
         (qualisys, 'r11="', 'r11="2" was="', r"Calib.qca.txt, camera cam_0: `transform` is not a rotation"),
         (qualisys, "38400.0", "38400,0", r"Calib.qca.txt, camera cam_1: `focalLengthU` is not a number"),
+        (panoptic, '"t"', '"T"', r"band1.json, camera cam_0: `t` is missing"),
+        (panoptic, '"R"', '"K"', r"band1.json: `K` comes a second time"),
+        (colmap, "8 OPENCV", "8 FOV", r"cameras.txt, camera 8: `MODEL` is FOV"),
+        (colmap, "8 cam_1", "5 cam_1", r"images.txt, camera cam_1: its line lacks a `CAMERA_ID`"),
+        (colmap, "cam_1.jpg", "cam_0.jpg", r"images.txt, camera cam_0: its images have different poses"),
         (ros, "600.0, 0.0,", "600.0,", r"cam_1.yaml, camera cam_1: `camera_matrix` has 8 numbers"),
     ],
 )
@@ -292,9 +278,11 @@ ENTITIES = "".join(f'<!ENTITY e{n + 1} "&e{n};&e{n};">' for n in range(60))
         ("a.toml", "a." * 1_000_000 + "a = 1", "nested too deeply"),
         ("a.toml", "#" * 5_000_000, "larger than 4 MiB"),
         ("a.qca.txt", f'<!DOCTYPE a [<!ENTITY e0 "x">{ENTITIES}]><a>&e60;</a>', "DOCTYPE"),
-        ("a.qca.txt", "<a>" * 100_000 + "</a>" * 100_000, "has 0 cameras"),
+        ("a.qca.txt", "<a>" * 100_000 + "</a>" * 100_000, "not in a format"),
+        ("a.json", "[" * 100_000, "nested too deeply"),
+        ("a.json", '"\\' * 400_000, "Cannot read"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_costly_file_is_refused_at_once(tmp_path, name, text, message):
     start = time.process_time()

@@ -1,5 +1,6 @@
 """The fields that formats share. A fault is a ValueError that names the field, and `blame` adds file and camera."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,16 +11,27 @@ import numpy as np
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.limits import LONGEST_SIDE_PX
 from hmr_ros.geometry import Array
-from hmr_ros.geometry.cameras import COEFFICIENTS, Lens
+from hmr_ros.geometry.cameras import COEFFICIENTS, MOST_COEFFICIENTS, Lens
 from hmr_ros.geometry.rotations import exp, nearest_rotation
 
 OPENCV_COUNTS = (0, 1, 2, 4, 5, 8, 12, 14)
 LARGEST_NUMBER = 1e12
 ROUNDING = 0.01  # Of a rotation matrix's entries.
+# What drivers and tools call the models, in lower case and without separators. RealSense projects with its modified and
+# inverse models as with plumb_bob, but for a product of the radial and the tangential terms.
+FISHEYE_NAMES = re.compile(r"(pinhole|opencv)?(equi|equidistant|fisheye|kannalabrandt4?|kb4)")
+POLYNOMIAL_NAMES = re.compile(
+    r"(pinhole|opencv)?(|plumbbob|rational|rationalpolynomial|radtan|radialtangential)"
+    r"|(modified|inverse)?brownconrady(k6)?|fullopencv|perspective"
+)
 
 
 class UnsizedLens(Lens):
     """From a file that gives no image size. `size` is a guess that puts the principal point in the middle."""
+
+
+class CentredLens(Lens):
+    """`size` is just twice the principal point: true of a rendered camera, but also the guess that Pose2Sim writes."""
 
 
 @contextmanager
@@ -69,26 +81,39 @@ def camera_matrix(fx: float, fy: float, cx: float, cy: float) -> Array:
     return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
 
 
-def opencv_model(distortion: Array, fisheye: bool = False) -> str:
-    return "equidistant" if fisheye else "plumb_bob" if len(distortion) <= 5 else "rational_polynomial"
+def _model(name: str, distortion: Array) -> tuple[str, Array]:
+    """ROS's name for the model, and the coefficients that it uses."""
+    plain = re.sub(r"[\W_]", "", name.casefold())
+    if plain == "none":
+        return "plumb_bob", np.zeros(0)
+    if FISHEYE_NAMES.fullmatch(plain):
+        return "equidistant", distortion
+    if POLYNOMIAL_NAMES.fullmatch(plain):
+        return "plumb_bob" if len(distortion) <= COEFFICIENTS["plumb_bob"] else "rational_polynomial", distortion
+    raise ValueError(f"`distortion_model` is {name}, which is none of {', '.join(COEFFICIENTS)} by any name")
 
 
 def checked_lens(
-    size: Sequence[float], matrix: Array, distortion: Array, model: str,
+    size: Sequence[float] | None, matrix: Array, distortion: Array, model: str = "plumb_bob",
     fields: Sequence[str] = ("the size", "the matrix", "the distortion"),
 ) -> Lens:  # fmt: skip
-    """Raises a ValueError that says what is wrong, and calls the first three arguments by `fields`."""
-    if model not in COEFFICIENTS:
-        raise ValueError(f"the distortion model `{model}` is none of {', '.join(COEFFICIENTS)}")
+    """Raises a ValueError that says what is wrong, and calls the first three arguments by `fields`.
+
+    `model` is any driver's name for it. Without a `size`, the lens is an `UnsizedLens`.
+    """
+    model, distortion = _model(model, distortion)
     if not np.isfinite(matrix).all() or not np.isfinite(distortion).all():
         raise ValueError("the lens holds NaN or infinity")
     if matrix[0, 0] <= 0 or matrix[1, 1] <= 0 or matrix[2].tolist() != [0, 0, 1]:
         raise ValueError(f"{fields[1]} is not [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx and fy above zero")
+    kind = UnsizedLens if size is None else Lens
+    if size is None:
+        size = np.clip(2 * matrix[:2, 2] + 1, 1, LONGEST_SIDE_PX).tolist()
     if not 1 <= min(size) <= max(size) <= LONGEST_SIDE_PX:
         raise ValueError(
             f"{fields[0]} is {size[0]:.0f} x {size[1]:.0f}, and a side may be 1 to {LONGEST_SIDE_PX} pixels"
         )
-    count = 4 if model == "equidistant" else max(COEFFICIENTS.values())
+    count = 4 if model == "equidistant" else MOST_COEFFICIENTS
     if distortion[count:].any():
         raise ValueError(f"{fields[2]} has more than the {count} coefficients that are supported")
-    return Lens((round(size[0]), round(size[1])), matrix, distortion[:count], model)
+    return kind((round(size[0]), round(size[1])), matrix, distortion[:count], model)

@@ -11,10 +11,16 @@ import numpy as np
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera, Lens
 from hmr_ros.geometry.transforms import rigid
-from hmr_ros.rig.formats.fields import blame, camera_matrix, checked_lens, checked_rotation, numbers, text
+from hmr_ros.rig.formats.fields import (
+    OPENCV_COUNTS,
+    blame,
+    camera_matrix,
+    checked_lens,
+    checked_rotation,
+    numbers,
+    text,
+)
 from hmr_ros.rig.formats.names import Rig
-
-MODELS = {"radtan": "plumb_bob", "equidistant": "equidistant", "none": "plumb_bob"}
 
 
 def chain(document: Mapping[str, Any]) -> list[str]:
@@ -26,12 +32,11 @@ def chain(document: Mapping[str, Any]) -> list[str]:
 def _lens(entry: Mapping[str, Any]) -> Lens:
     if (projection := text(entry, "camera_model", "pinhole")) != "pinhole":
         raise ValueError(f"`camera_model` is {projection}, and only pinhole is supported")
-    if (model := text(entry, "distortion_model", "missing")) not in MODELS:
-        raise ValueError(f"`distortion_model` is {model}, and must be one of {', '.join(MODELS)}")
-    distortion = np.zeros(0) if model == "none" else numbers(entry, "distortion_coeffs", 4, 5)
+    model = text(entry, "distortion_model", "missing")
+    distortion = np.zeros(0) if model == "none" else numbers(entry, "distortion_coeffs", *OPENCV_COUNTS)
     size, matrix = numbers(entry, "resolution", 2).tolist(), camera_matrix(*numbers(entry, "intrinsics", 4))
     fields = "`resolution`", "the matrix of `intrinsics`", "`distortion_coeffs`"
-    return checked_lens(size, matrix, distortion, MODELS[model], fields)
+    return checked_lens(size, matrix, distortion, model, fields)
 
 
 def _transform(entry: Mapping[str, Any], key: str) -> Array:

@@ -10,6 +10,7 @@ from hmr_ros.geometry.cameras import Camera
 ONLY_A_NUMBER = re.compile(r"(?:(?:camera|cam|port)[ _-]?)?0*(\d+)(?:_json)?")
 NUMBER_AMONG_WORDS = re.compile(r"(?<![a-z])(?:camera|cam|port)[ _-]?0*(\d+)")
 LONGEST_NAME = 255
+UNREAD = "\ufffd"  # Stands for a letter in a file that is not Unicode.
 
 
 class Rig(dict[str, Camera]):
@@ -36,6 +37,10 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def _ascii(name: str) -> str:
+    return re.sub(r"[^ -~]+", UNREAD, _folded(name))
+
+
 def _same_number(a: str, b: str) -> bool:
     """One must be no more than a number, so that left_cam1 is never taken for right_cam1."""
     for plain, other in ((a, b), (b, a)):
@@ -52,6 +57,7 @@ def _closest(names: Collection[str], name: str) -> list[str]:
         [key for key in names if key == name]
         or [key for key in names if _folded(key) == folded]
         or [key for key in names if _folded(key) + "_json" == folded]
+        or [key for key in names if UNREAD in key and _ascii(key) == _ascii(name)]
         or [key for key in names if _same_number(_folded(key), folded)]
     )
 
