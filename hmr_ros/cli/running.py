@@ -29,7 +29,7 @@ from hmr_ros.inference.threads import own_the_process
 from hmr_ros.pipeline.pipeline import Pipeline
 from hmr_ros.recordings.demo import demo_folder
 from hmr_ros.recordings.recording import RESULT_VIDEO, Recording
-from hmr_ros.recordings.results import BODIES_FILE, SUMMARY_FILE, Table, staged
+from hmr_ros.recordings.results import BODIES_FILE, SUMMARY_FILE, Table, set_aside, staged
 from hmr_ros.render.overlay import Mosaic, video_writer
 from hmr_ros.vision.pretrained import checked_files, pretrained_files, pretrained_sessions
 
@@ -81,7 +81,8 @@ class _Job:
                 faults.update({report.doubt.rstrip(".") for report in frame.cameras if report.doubt})
                 faults.update(["the calibration was wrong. Run `hmr-ros check`"] * bool(frame.rig_fault))
                 faults.update(["there were more people than --people"] * frame.crowded)
-            if self._interrupted and not table.frames:
+            interrupted = self._interrupted  # A later Ctrl-C finds the result whole.
+            if interrupted and not table.frames:
                 raise KeyboardInterrupt
             arrays = table.arrays(frame_id, self._model.name)
             np.savez(folder / BODIES_FILE, **arrays)  # type: ignore[arg-type]
@@ -90,17 +91,19 @@ class _Job:
             summary |= {
                 "shots": breaks + 1,
                 "faults": faults,
-                "interrupted": self._interrupted,
+                "interrupted": interrupted,
                 "source": recording.source,
             }
             summary |= {"wall_seconds": round(time.perf_counter() - started, 2), **facts()}
             (folder / SUMMARY_FILE).write_text(json.dumps(summary, indent=2) + "\n")
+            out = set_aside(folder, self._out) if interrupted else self._out
         for fault, times in faults.items():
             print(f"In {times} frames {fault}.")
         count = f"{len(people)} {'person' if len(people) == 1 else 'people'}"
-        print(f"{count} in {table.frames} frames, in the frame `{frame_id}`: {self._out / BODIES_FILE}")
-        if self._interrupted:
-            print("Stopped early. The frames so far are kept.")
+        print(f"{count} in {table.frames} frames, in the frame `{frame_id}`: {out / BODIES_FILE}")
+        if interrupted:
+            earlier = "" if out == self._out else f", and so is the earlier result in {self._out}"
+            print(f"Stopped early. The frames so far are kept{earlier}.")
             raise KeyboardInterrupt
         if self._overlay:
             print(f"The overlay is {(self._out / RESULT_VIDEO).resolve()}")

@@ -2,9 +2,10 @@
 
 import heapq
 import logging
+import tempfile
 from collections import Counter
 from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,7 +17,7 @@ from hmr_ros.recordings.sources import visible
 
 ROS1, ROS2 = (".bag", ".bag.active"), (".db3", ".mcap")
 CAMERA_INFO, TF_MESSAGE = "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage"
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+ZSTD, ZSTD_MAGIC = ".zstd", b"\x28\xb5\x2f\xfd"
 
 log = logging.getLogger(__name__)
 
@@ -27,13 +28,36 @@ class Message(NamedTuple):
     data: bytes
 
 
+class Part(NamedTuple):
+    path: Path  # As the user knows it.
+    unpacked: Path
+    reader: Any  # That of rosbags, or the reason that there is none.
+
+
 def _storage(path: Path) -> list[Path]:
-    return [file for file in (visible(path) if path.is_dir() else [path]) if file.name.endswith(ROS1 + ROS2)]
+    """`ros2 bag play` leaves an unpacked copy beside a compressed file. Only that copy is then taken."""
+    files = visible(path) if path.is_dir() else [path]
+    files = [file for file in files if file.name.removesuffix(ZSTD).endswith(ROS1 + ROS2)]
+    return [file for file in files if not (file.suffix == ZSTD and file.with_suffix("") in files)]
 
 
 def is_bag(path: Path) -> bool:
-    files = visible(path) if path.is_dir() else [path]
-    return any(file.name.removesuffix(".zstd").endswith(ROS1 + ROS2) for file in files)
+    return bool(_storage(path))
+
+
+def _unpacked(path: Path, stack: ExitStack) -> Path:
+    """A copy in the temporary folder. Of a file that is cut short, it has what comes before the cut."""
+    from rosbags.rosbag2.reader import zstd  # type: ignore[attr-defined]
+
+    copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / path.stem
+    try:
+        with zstd.open(path) as source, copy.open("wb") as target, suppress(EOFError, zstd.ZstdError):
+            target.writelines(iter(source.read1, b""))
+    except OSError as error:
+        raise HmrError(
+            f"Cannot unpack {path} into {copy.parent.parent} ({error.strerror}). Set TMPDIR to another folder."
+        ) from error
+    return copy
 
 
 def _absolute(topic: str) -> str:
@@ -54,7 +78,7 @@ class BagFiles:
     def __init__(self, paths: Sequence[Path]) -> None:
         self.name, self.warn = ", ".join(map(str, paths)), cache(log.warning)
         self._paths = paths
-        kinds = {file.name.endswith(ROS1) for path in paths for file in _storage(path)}
+        kinds = {file.name.removesuffix(ZSTD).endswith(ROS1) for path in paths for file in _storage(path)}
         if len(kinds) > 1:
             raise HmrError(f"{self.name}: there are bags of both ROS 1 and ROS 2. Give those of one recording.")
         self.ros1 = True in kinds
@@ -73,33 +97,36 @@ class BagFiles:
         with ExitStack() as stack:
             yield OpenBag(self, [part for path in self._paths for part in self._parts(path, stack)], stack)
 
-    def _parts(self, path: Path, stack: ExitStack) -> list[tuple[Path, Any]]:
-        """Each with rosbags' reader, or with the reason that it has none."""
+    def _parts(self, path: Path, stack: ExitStack) -> list[Part]:
         from rosbags import rosbag1, rosbag2
 
+        unpacked = _unpacked(path, stack) if path.suffix == ZSTD and path.is_file() else path
         try:
-            return [(path, stack.enter_context((rosbag1.Reader if self.ros1 else rosbag2.Reader)(path)))]
+            reader = (rosbag1.Reader if self.ros1 else rosbag2.Reader)(unpacked)
+            return [Part(path, unpacked, stack.enter_context(reader))]
         except Exception as error:  # As above.
             if path.is_dir() and (files := _storage(path)):  # A recorder that is killed writes no metadata.yaml.
                 return [part for file in files for part in self._parts(file, stack)]
-            return [(path, error)]
+            return [Part(path, unpacked, error)]
 
 
 class OpenBag:
-    def __init__(self, files: BagFiles, parts: list[tuple[Path, Any]], stack: ExitStack) -> None:
+    def __init__(self, files: BagFiles, parts: list[Part], stack: ExitStack) -> None:
         self._files, self._parts, self._stack = files, parts, stack
 
     def topics(self) -> Counter[tuple[str, str]]:
         """The number of messages of each topic and type, for those that have any."""
         counts = Counter[tuple[str, str]]()
-        for path, reader in self._parts:
-            if isinstance(reader, Exception):
-                counts.update((_absolute(topic), kind) for topic, kind, _, _ in self._records(path, reader, None))
+        for part in self._parts:
+            if isinstance(part.reader, Exception):
+                counts.update((_absolute(topic), kind) for topic, kind, _, _ in self._records(part, None))
             else:
-                for connection in reader.connections:
+                for connection in part.reader.connections:
                     counts[_absolute(connection.topic), connection.msgtype] += connection.msgcount
         if not +counts:
-            reason = next((str(why).rstrip(".") for _, why in self._parts if isinstance(why, Exception)), "it is empty")
+            reason = next(
+                (str(why).rstrip(".") for *_, why in self._parts if isinstance(why, Exception)), "it is empty"
+            )
             raise HmrError(f"Cannot read the bag {self._files.name}: {reason}. Copy it or record it again.")
         return +counts
 
@@ -109,18 +136,19 @@ class OpenBag:
         parts = [self._stack.enter_context(closing(self._messages(topics, part))) for part in self._parts]
         return heapq.merge(*parts, key=lambda message: message.arrival)
 
-    def _messages(self, topics: Collection[str], part: tuple[Path, Any]) -> Generator[Message, None, None]:
-        for topic, _, nanoseconds, data in self._records(*part, topics):
+    def _messages(self, topics: Collection[str], part: Part) -> Generator[Message, None, None]:
+        for topic, _, nanoseconds, data in self._records(part, topics):
             if _absolute(topic) in topics:
                 yield Message(nanoseconds / 1e9, _absolute(topic), data)
 
-    def _records(self, path: Path, reader: Any, topics: Collection[str] | None) -> Iterator[Record]:
+    def _records(self, part: Part, topics: Collection[str] | None) -> Iterator[Record]:
         from rosbags.rosbag2.storage_mcap import DECOMPRESSORS
 
+        path, unpacked, reader = part
         found = False
         try:
             if isinstance(reader, Exception):
-                records = salvaged(path)
+                records = salvaged(unpacked)
             else:
                 wanted = [c for c in reader.connections if topics is None or _absolute(c.topic) in topics]
                 records = ((c.topic, c.msgtype, *rest) for c, *rest in (reader.messages(wanted) if wanted else ()))

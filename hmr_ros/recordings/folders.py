@@ -1,6 +1,6 @@
 """A recording that has, for each camera, a video or a folder of files."""
 
-import re
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,56 +12,35 @@ from hmr_ros.data.views import Image, KeypointView, View
 from hmr_ros.geometry import Array
 from hmr_ros.inference.threads import Background, prefetched
 from hmr_ros.recordings.calibrated import Calibration, check_count
-from hmr_ros.recordings.sources import IMAGES, Source, folder_of, visible
-from hmr_ros.recordings.videos import VIDEOS, video
+from hmr_ros.recordings.keypoint_files import keypoint_folder
+from hmr_ros.recordings.layout import (
+    RESULT_VIDEO,
+    calibrated_among,
+    camera_paths,
+    cameras_in,
+    frames_in,
+    without_footage,
+)
+from hmr_ros.recordings.numbering import Timeline, timelines
+from hmr_ros.recordings.sources import IMAGES, Source, image_folder
+from hmr_ros.recordings.videos import video
 
-RESULT_VIDEO = "overlay.mp4"
+__all__ = ["RESULT_VIDEO", "Folder", "cameras_in"]
 
-
-def _frames_in(folder: Path) -> list[Path]:
-    files = visible(folder)
-    pictures = [path for path in files if path.suffix.lower() in IMAGES]
-    return pictures or [path for path in files if path.suffix.lower() == ".json" and re.search(r"\d", path.stem)]
-
-
-def cameras_in(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in visible(folder)
-        if (_frames_in(path) if path.is_dir() else path.suffix.lower() in VIDEOS and path.name != RESULT_VIDEO)
-    ]
+log = logging.getLogger(__name__)
 
 
-def _camera_paths(inputs: Sequence[Path]) -> dict[str, Path]:
-    if len(inputs) == 1 and (folder := inputs[0]).is_dir() and not (inputs := cameras_in(folder)):
-        raise HmrError(f"{folder} holds no camera. Put in it a video, or a folder of images or of JSON, for each.")
-    paths: dict[str, Path] = {}
-    for path in inputs:
-        name = path.name if path.is_dir() else path.stem
-        if paths.setdefault(name, path) != path:
-            raise HmrError(f"Both {paths[name]} and {path} are camera {name}. Keep one of them.")
-    return paths
-
-
-def _numbered(folders: dict[str, list[Path]]) -> dict[str, Sequence[int]]:
-    """Each file's frame: its place, or where some folders lack files, the last number in its name."""
-    if len({len(files) for files in folders.values()}) <= 1:
-        return {name: range(len(files)) for name, files in folders.items()}
-    numbers = {
-        name: [int(re.findall(r"\d+", "0 " + path.stem)[-1]) for path in files] for name, files in folders.items()
-    }
-    places = {number: place for place, number in enumerate(sorted(set().union(*numbers.values())))}
-    if len(places) > 1.5 * max(map(len, folders.values())) or any(sorted(set(own)) != own for own in numbers.values()):
-        counts = ", ".join(f"{name} {len(files)}" for name, files in folders.items())
-        raise HmrError(
-            f"The cameras have different numbers of files ({counts}). End each file's name in its frame's number."
-        )
-    return {name: [places[number] for number in own] for name, own in numbers.items()}
+def _folder_of(name: str, timeline: Timeline) -> Source:
+    return (image_folder if timeline.files[0].suffix.lower() in IMAGES else keypoint_folder)(name, timeline)
 
 
 class Folder:
     def __init__(self, inputs: Sequence[Path], cameras: Sequence[str], calibration: Calibration, rate: float) -> None:
-        paths = _camera_paths(inputs)
+        paths = camera_paths(inputs)
+        # Where the user has chosen no cameras, the calibration says which there should be.
+        whole = len(inputs) == 1 and inputs[0].is_dir() and not cameras
+        rig = calibration._rig if whole and not calibration.optional else {}
+        paths = calibrated_among(paths, rig)
         if missing := [name for name in cameras if name not in paths]:
             raise HmrError(f"The recording has no camera {', '.join(missing)}. Choose among {', '.join(paths)}.")
         paths = {name: paths[name] for name in cameras or paths}
@@ -73,15 +52,18 @@ class Folder:
                 "Name one with --calibration, or use --no-calibration."
             )
         self._calibration, self._known = calibration, calibration.cameras(dict.fromkeys(paths, ""))
+        if unused := without_footage(rig, self.cameras):
+            log.warning(f"{inputs[0]} has no footage of {', '.join(unused)}. Going on with {', '.join(paths)}.")
 
-        folders = {name: _frames_in(path) for name, path in paths.items() if path.is_dir()}
+        folders = {name: frames_in(path) for name, path in paths.items() if path.is_dir()}
         if empty := [name for name, files in folders.items() if not files]:
             raise HmrError(
                 f"{paths[empty[0]]} holds neither images nor JSON. Give one recording's folder, or its videos."
             )
-        numbers, sizes = _numbered(folders), {name: camera.lens.size for name, camera in self._known.items()}
+        timed = timelines(folders, rate)
+        sizes = {name: camera.lens.size for name, camera in self._known.items()}
         self._sources = [
-            folder_of(name, folders[name], numbers[name], rate) if name in folders else video(path, sizes.get(name))
+            _folder_of(name, timed[name]) if name in folders else video(path, rate, sizes.get(name))
             for name, path in paths.items()
         ]
         self.period = min(source.period for source in self._sources)

@@ -1,11 +1,13 @@
 """A run's folder: `bodies.npz` and `summary.json`."""
 
+import fcntl
 import os
+import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -18,6 +20,7 @@ from hmr_ros.geometry import Array, Bool
 
 FORMAT_VERSION = 2
 BODIES_FILE, SUMMARY_FILE = "bodies.npz", "summary.json"
+SCRATCH, INTERRUPTED = ".partial", "interrupted"  # Subfolders.
 LABELS_FILE = "labels.npz"  # In a recording's folder: its true bodies, laid out as a result.
 SHAPES = {
     "global_orient": (3,), "body_pose": (69,), "betas": (10,), "transl": (3,), "joints": (24, 3),
@@ -99,17 +102,56 @@ def read_arrays(path: Path) -> dict[str, Array]:
 
 
 @contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Raises OSError if another holds the lock. The system frees it when its process ends, however that happens."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def scratch_in(parent: Path) -> Iterator[Path]:
+    """A hidden folder that goes afterwards. So do those that killed processes left in `parent`."""
+    for leftover in parent.glob(f"{SCRATCH}-*"):
+        with suppress(OSError), _locked(leftover):
+            shutil.rmtree(leftover)
+    fresh = Path(tempfile.mkdtemp(prefix=f"{SCRATCH}.", dir=parent))
+    with ExitStack() as stack:
+        with suppress(OSError):  # Where a file system has no such locks, nothing is taken for a leftover either.
+            stack.enter_context(_locked(fresh))
+        folder = fresh.rename(parent / fresh.name.replace(f"{SCRATCH}.", f"{SCRATCH}-"))  # Only now can others find it.
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder
+
+
+@contextmanager
 def staged(out: Path) -> Iterator[Path]:
     """A scratch folder whose files replace those of `out` only once all are whole."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=".partial-", dir=out)
-    except OSError as error:
-        raise HmrError(f"Cannot write to {out} ({error.strerror}). Choose another --out.") from error
-    with scratch as folder:
-        yield Path(folder)
-        files = list(Path(folder).iterdir())
+    with ExitStack() as stack:
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            folder = stack.enter_context(scratch_in(out))
+        except OSError as error:
+            raise HmrError(f"Cannot write to {out} ({error.strerror}). Choose another --out.") from error
+        yield folder
+        files = list(folder.iterdir())
         if blocked := [out / path.name for path in files if (out / path.name).is_dir()]:
             raise HmrError(f"Cannot write {blocked[0]}, which is a folder. Move it, or choose another --out.")
         for path in files:
             os.replace(path, out / path.name)
+
+
+def set_aside(folder: Path, out: Path) -> Path:
+    """Makes what is staged in `folder` spare the result that `out` holds, if any. Returns where it will then be."""
+    if not (out / BODIES_FILE).exists():
+        return out
+    names = chain([INTERRUPTED], (f"{INTERRUPTED}-{number}" for number in count(2)))
+    name = next(name for name in names if not os.path.lexists(out / name))
+    files = list(folder.iterdir())
+    (folder / name).mkdir()
+    for path in files:
+        path.rename(folder / name / path.name)
+    return out / name

@@ -122,7 +122,8 @@ def test_models_prints_only_the_path_of_the_body(capsys):
     assert capsys.readouterr().out == f"{OPEN_BODY}\n"
 
 
-def test_ctrl_c_keeps_the_frames_so_far(videos, tmp_path, monkeypatch):
+@pytest.fixture
+def ctrl_c(monkeypatch):
     step = Fusion.step
 
     def interrupted(self, views, upcoming):
@@ -131,9 +132,21 @@ def test_ctrl_c_keeps_the_frames_so_far(videos, tmp_path, monkeypatch):
         return step(self, views, upcoming)
 
     monkeypatch.setattr(Fusion, "step", interrupted)
+
+
+def test_ctrl_c_keeps_the_frames_so_far(videos, tmp_path, ctrl_c):
     assert main(["run", str(videos), "--out", str(tmp_path)]) == 130
     assert np.load(tmp_path / "bodies.npz")["frame"].tolist() == [0, 1, 2, 3, 4]  # One more had been read.
     assert json.loads((tmp_path / "summary.json").read_text())["interrupted"]
+
+
+def test_ctrl_c_keeps_an_earlier_result_too(videos, result, tmp_path, capsys, ctrl_c):
+    out = shutil.copytree(result, tmp_path / "out")
+    for name in ("interrupted", "interrupted-2"):
+        assert main(["run", str(videos), "--out", str(out)]) == 130
+        assert str(out / name / "bodies.npz") in capsys.readouterr().out
+        assert len(np.load(out / name / "bodies.npz")["frame"]) == 5
+    assert all((out / path.name).read_bytes() == path.read_bytes() for path in result.iterdir())
 
 
 def test_offsets_bring_a_late_camera_into_step(videos, result, tmp_path):

@@ -18,7 +18,14 @@ LAYOUTS = {
     "BODY_25": f"{ARMS} mid_hip {REST} {FEET}",
     "BODY_25B": f"{COCO} neck other {FEET}",
     "HALPE-26": f"{COCO} other neck mid_hip l_big_toe r_big_toe other other l_heel r_heel",
+    "BlazePose": "nose other l_eye other other r_eye other l_ear r_ear other other l_shoulder r_shoulder"
+    f" l_elbow r_elbow l_wrist r_wrist {'other ' * 6} l_hip r_hip l_knee r_knee l_ankle r_ankle"
+    " l_heel r_heel l_big_toe r_big_toe",
+    "WholeBody-133": f"{COCO} {FEET}" + " other" * 110,
 }
+LAYOUTS["HALPE-68"] = LAYOUTS["HALPE-26"] + " other" * 42
+LAYOUTS["HALPE-136"] = LAYOUTS["HALPE-26"] + " other" * 110
+LAYOUTS["BODY_135"] = LAYOUTS["BODY_25B"] + " other" * 110
 
 
 def write(folder, names, frames=(0, 1, 2)):

@@ -44,7 +44,7 @@ def test_a_header_alone_is_enough_for_the_refusal():
     size = jpeg.index(b"\xff\xc0") + 5
     for content in (
         png[:16] + struct.pack(">II", 30000, 30000) + png[24:],
-        jpeg[:size] + struct.pack(">HH", 9000, 9000) + jpeg[size + 4 :],
+        jpeg[:size] + struct.pack(">HH", 9000, 9000) + jpeg[size + 4 :] + bytes(1 << 19),
     ):
         with pytest.raises(TooLarge):
             decode_picture(content)
