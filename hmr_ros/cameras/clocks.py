@@ -16,7 +16,7 @@ SLOWEST_LINK_S = 2.0
 SETTLING = 30  # Images. After them, a camera that falls behind is late, not off.
 RESTART_S = 1.0  # After this long a silence, its driver may have restarted with another offset.
 RECENT = 9
-PROOF_SIGMAS = 2.0
+PROOF_SIGMAS = 2.5
 
 
 class Clocks:

@@ -16,7 +16,7 @@ WINDOW = 0.8  # A frame holds the images within this share of the fastest camera
 ASSUMED_PERIOD_S = 1 / 30
 SILENT_S, SILENT_PERIODS = 0.5, 3  # A camera is silent after the longer of these.
 WIDEST_SKEW_S = 0.11  # To catch up, a live frame may take a camera's image from a dropped frame this much older.
-QUEUE = 8  # Images of one live camera.
+QUEUE = 16  # Images of one live camera.
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class Synchroniser(Generic[Item]):
         self._wait_s = wait_s
         self._sent = -inf
         self._before_jump = deque[Frame[Item]]()
+        self._ready = deque[Frame[Item]]()
 
     def add(self, camera: str, stamp: float, arrival: float, item: Item, held: float = 0) -> None:
         """The item is known to have been `held` up on its way, for so many seconds."""
@@ -102,6 +103,7 @@ class Synchroniser(Generic[Item]):
     def _jump_back(self, now: float) -> None:
         """Every camera is late, so it is time that has gone back, as when a bag loops."""
         self._before_jump = deque(iter(lambda: self.pop(inf), {}))
+        self._ready.clear()
         self._sent = -inf
         for name, feed in self.feeds.items():
             if not feed.silent(now):
@@ -128,16 +130,21 @@ class Synchroniser(Generic[Item]):
             self.out_of_order.update(due)
         return {}
 
-    def take(self, now: float) -> Frame[Item]:
-        """The newest frame that is ready. Older ones are dropped, as a live node must."""
+    def take(self, now: float, work_s: float = inf) -> Frame[Item]:
+        """The next frame for a live node, which takes `work_s` for one.
+
+        Images that had to be sent again come in bunches. As many frames are kept as can be worked within one period,
+        and older ones are dropped.
+        """
         self._before_jump.clear()
-        merged: Frame[Item] = {}
-        while frame := self.pop(now):
-            merged |= frame
+        self._ready.extend(iter(lambda: self.pop(now), {}))
+        kept = max(int(min(feed.period for feed in self.feeds.values()) / work_s), 1)
+        merged = self._ready.popleft() if self._ready else {}
+        while len(self._ready) >= kept:
+            merged |= self._ready.popleft()
+        newest = max((own.stamp for own in merged.values()), default=inf)
         return {
-            name: merged[name]
-            for name in self.feeds
-            if name in merged and self._sent - merged[name].stamp <= WIDEST_SKEW_S
+            name: merged[name] for name in self.feeds if name in merged and newest - merged[name].stamp <= WIDEST_SKEW_S
         }
 
     def _due(self, now: float) -> list[str]:

@@ -2,8 +2,10 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -77,7 +79,7 @@ class Source:
 
 
 class Inputs:
-    """The executor only queues. One thread takes the newest frame whenever it is free."""
+    """The executor only queues. One thread takes a frame whenever it is free."""
 
     def __init__(self, node: HmrNode, sources: Mapping[str, Source], sync: str, sync_wait: float) -> None:
         self._node, self.sources, self._arrived = node, sources, threading.Condition()
@@ -108,12 +110,14 @@ class Inputs:
 
     def frames(self, patience_s: float) -> Iterator[tuple[list[Any], int]]:
         """Each frame's views and its stamp in nanoseconds, until the node stops."""
+        work_s = deque([np.inf], maxlen=15)
         while not self._node.stopping.is_set():
             with self._arrived:
-                if not (frame := self._synchroniser.take(self._node.seconds())):
+                if not (frame := self._synchroniser.take(self._node.seconds(), median(work_s))):
                     self._arrived.wait(POLL_S)
                     continue
                 periods = {name: self._synchroniser.feeds[name].sensor_period for name in frame}
+            began = time.monotonic()
             self.arrivals = {name: own.arrival for name, own in frame.items()}
             decoded = parallel_map(self._decoded, frame, frame.values())
             views, deadline = [], time.monotonic() + patience_s
@@ -125,6 +129,7 @@ class Inputs:
                 newest = frame[max(views, key=lambda view: view.stamp).camera.name]
                 nanoseconds = newest.item.nanoseconds
                 yield views, nanoseconds + round((newest.stamp - nanoseconds / 1e9) * 1e9)
+                work_s.append(time.monotonic() - began)
 
     def failing(self) -> list[str]:
         """The cameras that are silent or late."""

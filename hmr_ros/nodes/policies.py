@@ -37,6 +37,6 @@ class FilterSynchroniser(Synchroniser[WireImage]):
             SimpleNamespace(header=header(item.nanoseconds, item.frame), stamped=Stamped(stamp, arrival, item))
         )
 
-    def take(self, now: float) -> Frame[WireImage]:
+    def take(self, now: float, work_s: float = 0) -> Frame[WireImage]:
         newest, self._newest = self._newest, {}
         return newest

@@ -29,7 +29,7 @@ def play(synchroniser, images, busy=0.0, scene=None):
             if scene and synchroniser.clocks.in_doubt:
                 synchroniser.clocks.show(name, stamp, scene(name, truth))
             synchroniser.add(name, stamp, 100 + arrival, truth)
-        if now >= free and (frame := synchroniser.take(100 + now)):
+        if now >= free and (frame := synchroniser.take(100 + now, busy or np.inf)):
             frames.append((now, {name: own.item for name, own in frame.items()}))
             free = now + busy
     return frames
@@ -104,6 +104,12 @@ def test_a_camera_that_falls_behind_is_left_out_until_it_catches_up():
 def test_a_slow_consumer_gets_the_newest_frame():
     frames = play(live("ab"), feed("a", end=10) + feed("b", end=10), busy=0.5)
     assert all(len(frame) == 2 and now - frame["a"] < 0.05 for now, frame in between(frames, 0, 10))
+
+
+def test_images_that_come_in_bunches_are_all_used_if_there_is_time():
+    bunched = [(np.ceil(arrival * 5) / 5, *rest) for arrival, *rest in feed("b", rate=15)]
+    frames = play(Synchroniser("ab", 0.25, None), feed("a", rate=15) + bunched, busy=0.015)
+    assert [list(frame.values()) for _, frame in frames] == [[time] * 2 for *_, time in feed("a", rate=15)]
 
 
 def test_time_that_jumps_back_is_followed():
