@@ -1,7 +1,7 @@
 """A recording that has, for each camera, a video or a folder of files."""
 
-import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +13,12 @@ from hmr_ros.geometry import Array
 from hmr_ros.inference.threads import Background, prefetched
 from hmr_ros.recordings.calibrated import Calibration, check_count
 from hmr_ros.recordings.keypoint_files import keypoint_folder
-from hmr_ros.recordings.layout import (
-    RESULT_VIDEO,
-    calibrated_among,
-    camera_paths,
-    cameras_in,
-    frames_in,
-    without_footage,
-)
+from hmr_ros.recordings.layout import RESULT_VIDEO, calibrated_among, camera_paths, cameras_in, frames_in
 from hmr_ros.recordings.numbering import Timeline, timelines
 from hmr_ros.recordings.sources import IMAGES, Source, image_folder
 from hmr_ros.recordings.videos import video
 
 __all__ = ["RESULT_VIDEO", "Folder", "cameras_in"]
-
-log = logging.getLogger(__name__)
 
 
 def _folder_of(name: str, timeline: Timeline) -> Source:
@@ -37,10 +28,9 @@ def _folder_of(name: str, timeline: Timeline) -> Source:
 class Folder:
     def __init__(self, inputs: Sequence[Path], cameras: Sequence[str], calibration: Calibration, rate: float) -> None:
         paths = camera_paths(inputs)
-        # Where the user has chosen no cameras, the calibration says which there should be.
-        whole = len(inputs) == 1 and inputs[0].is_dir() and not cameras
-        rig = calibration._rig if whole and not calibration.optional else {}
-        paths = calibrated_among(paths, rig)
+        calibration = replace(calibration, videos=tuple(paths))
+        if len(inputs) == 1 and inputs[0].is_dir() and not cameras and calibration.path and not calibration.optional:
+            paths = calibrated_among(paths, calibration._rig)
         if missing := [name for name in cameras if name not in paths]:
             raise HmrError(f"The recording has no camera {', '.join(missing)}. Choose among {', '.join(paths)}.")
         paths = {name: paths[name] for name in cameras or paths}
@@ -52,8 +42,6 @@ class Folder:
                 "Name one with --calibration, or use --no-calibration."
             )
         self._calibration, self._known = calibration, calibration.cameras(dict.fromkeys(paths, ""))
-        if unused := without_footage(rig, self.cameras):
-            log.warning(f"{inputs[0]} has no footage of {', '.join(unused)}. Going on with {', '.join(paths)}.")
 
         folders = {name: frames_in(path) for name, path in paths.items() if path.is_dir()}
         if empty := [name for name, files in folders.items() if not files]:

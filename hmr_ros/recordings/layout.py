@@ -9,8 +9,8 @@ from pathlib import Path
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.recordings.sources import IMAGES, visible
-from hmr_ros.rig.calibration import matching
 from hmr_ros.rig.formats.search import SUBFOLDER
+from hmr_ros.rig.formats.takes import matching_takes
 
 RESULT_VIDEO = "overlay.mp4"
 VIDEOS = {".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".mts"}
@@ -80,16 +80,17 @@ def camera_paths(inputs: Sequence[Path]) -> dict[str, Path]:
 
 
 def calibrated_among(paths: Mapping[str, Path], rig: Mapping[str, Camera]) -> dict[str, Path]:
-    """Without the subfolders that are no camera of the rig, or only resemble one that has footage in its own name."""
-    free = {name: set(matching(rig, name)) - (paths.keys() - {name}) for name in paths}
-    if not any(free.values()):
-        return dict(paths)
+    """Without the subfolders that are no camera of the rig, or only resemble one that has footage in its own name.
+
+    Warnings name those, and the cameras that have no footage. Names that fit nothing are left for the error.
+    """
+    matches = matching_takes(rig, list(paths))
+    free = {name: set(cameras) - (paths.keys() - {name}) for name, cameras in matches.items()}
     kept = {name: path for name, path in paths.items() if free[name] or not path.is_dir()}
+    if not kept or not all(free[name] for name in kept):
+        return kept or dict(paths)
     if others := [str(path) for name, path in paths.items() if name not in kept]:
         log.warning(f"Passing over {', '.join(others)}, since the calibration has no such camera.")
+    if unused := [camera for camera in rig if not any(camera in cameras for cameras in free.values())]:
+        log.warning(f"The recording has no footage of {', '.join(unused)}. Going on with {', '.join(kept)}.")
     return kept
-
-
-def without_footage(rig: Mapping[str, Camera], names: Sequence[str]) -> list[str]:
-    used = {camera for name in names for camera in matching(rig, name)}
-    return [camera for camera in rig if camera not in used] if len(names) < len(rig) else []

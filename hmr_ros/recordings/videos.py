@@ -101,8 +101,10 @@ def _frames(container: Any, faults: list[Exception]) -> Iterator[av.VideoFrame]:
         except av.FFmpegError as error:
             faults.append(error)
     # Xvid packs a B-frame behind another frame, and the decoder turns to it only when a further packet comes.
-    ending: list[Any] = [av.Packet(HELD_BACK)] if avi and stream.codec_context.name == "mpeg4" else []
-    for packet in (*ending, av.Packet()):
+    ending: list[Any] = [av.Packet()]
+    if avi and stream.codec_context.name == "mpeg4":
+        ending.insert(0, av.Packet(HELD_BACK))
+    for packet in ending:
         packet.stream, packet.time_base = stream, stream.time_base
         with suppress(av.FFmpegError):
             yield from packet.decode()

@@ -52,6 +52,15 @@ def test_subfolders_that_are_no_calibrated_camera_are_passed_over(tmp_path, capl
     assert "notes" in caplog.text and "cam1_originals" in caplog.text and "cam2_depth" not in caplog.text
 
 
+def test_a_camera_that_is_read_alone_is_still_told_from_the_take_in_its_name(tmp_path, caplog):
+    rig = calibrate(tmp_path, "123")
+    for name in "12":
+        write_images(tmp_path / f"day_3_{name}", range(2))
+    assert Recording(tmp_path).cameras == ["day_3_1", "day_3_2"]
+    assert "no footage of 3." in caplog.text
+    assert np.allclose(Recording(tmp_path, cameras=["day_3_2"]).pose_of("day_3_2"), rig[1].T_camera_world)
+
+
 def test_depth_and_other_files_are_neither_cameras_nor_frames(tmp_path):
     write_images(tmp_path / "a", range(3), "color_{}.JPG".format)
     write_images(tmp_path / "a", range(3), "depth_{}.png".format)
