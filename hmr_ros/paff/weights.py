@@ -21,6 +21,7 @@ START_FILE, FEEDBACK_FILE, CARD_FILE = "start.onnx", "feedback.onnx", "weights.j
 TEMPORAL_FILE = "temporal.onnx"
 PARAMETERS_FILE = "parameters.npz"  # The same networks, for fine-tuning.
 FORMAT_VERSION = 2  # The graphs of version 1 take one person at a time.
+REQUIRED = ("format_version", "digest", "inflation")
 PRIOR_INFLATION = 2  # People stray further than the captured poses do.
 LARGEST_INFLATION = 1e9
 FLOOR_M = 0.008  # No joint is surer than the body model is exact.
@@ -55,21 +56,29 @@ def _inflation(factors: Any) -> Array:
     return np.array(factors, float)
 
 
+def _stored(folder: Path) -> Any:
+    try:
+        stored = json.loads((folder / CARD_FILE).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{CARD_FILE} is not JSON ({error})") from error
+    if missing := [key for key in REQUIRED if not isinstance(stored, dict) or key not in stored]:
+        raise ValueError(f"{CARD_FILE} lacks `{missing[0]}`")
+    return stored
+
+
 def read_card(folder: Path | None = None) -> Card:
     folder = folder or WEIGHTS
     try:
-        stored = json.loads((folder / CARD_FILE).read_bytes())
-        if missing := [key for key in ("format_version", "digest", "inflation") if key not in stored]:
-            raise ValueError(f"{CARD_FILE} lacks `{missing[0]}`")
+        stored = _stored(folder)
         if stored["format_version"] not in range(1, FORMAT_VERSION + 1):
             raise ValueError(
-                f"their format is {stored['format_version']}, and this release reads up to {FORMAT_VERSION}"
+                f"their format is {stored['format_version']!r}, and this release reads up to {FORMAT_VERSION}"
             )
         temporal = stored.get("temporal_digest")
         if stored["digest"] != _digest(folder) or (temporal and temporal != _digest(folder, [TEMPORAL_FILE])):
             raise ValueError(f"the networks do not match the digest in {CARD_FILE}")
         return Card(stored["digest"], _inflation(stored["inflation"]), bool(temporal))
-    except (OSError, ValueError, TypeError, RecursionError) as error:
+    except (OSError, ValueError) as error:
         raise HmrError(
             f"Cannot use the weights in {folder}: {error}. Give a folder that `hmr-ros train` or `adapt` wrote, or "
             "leave the option out to use the shipped ones."

@@ -33,5 +33,5 @@ def test_an_unusable_inflation_is_refused(folder, inflation):
 @pytest.mark.parametrize("text", ["", "[]", "3", "{}", "[" * 100_000], ids=range(5))
 def test_a_file_that_is_no_card_is_refused(folder, text):
     (folder / CARD_FILE).write_text(text)
-    with pytest.raises(HmrError, match="Cannot use the weights"):
+    with pytest.raises(HmrError, match=r"weights\.json (is not JSON|lacks)"):
         read_card(folder)

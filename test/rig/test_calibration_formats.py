@@ -1,3 +1,4 @@
+import re
 import time
 import unicodedata
 from contextlib import suppress
@@ -95,6 +96,11 @@ def test_names_stay_text(tmp_path):
 def test_a_name_in_a_windows_code_page_is_still_found(tmp_path):
     rig = load_rig(saved(tmp_path, anipose(renamed("entrée", "entree", "c")), encoding="cp1252"))
     assert named(rig, "entrée", "").lens.size == RIG[0].lens.size
+
+
+@pytest.mark.parametrize("write", POSED)
+def test_a_file_pasted_from_a_web_page_is_read(tmp_path, write):
+    assert_same(load_rig(saved(tmp_path, write(RIG), lambda text: re.sub(r"(?<=[:=,]) ", "\xa0", text))), RIG)
 
 
 def test_a_suffix_that_notepad_added_does_no_harm(tmp_path):

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -24,13 +25,15 @@ MODELS = {
 }  # fmt: skip
 FIRST_PIXEL = 0.5  # COLMAP's coordinate for the centre of the first pixel, where OpenCV's is 0.
 MOST_LINES = 10_000
+MOST_WORDS = 20  # In a line of cameras.txt.
+DATA_LINE = re.compile(r"^[ \t]*([^#\s].*)", re.MULTILINE)
 NOT_A_NUMBER = re.compile(r"[^-+.\deE\s]")
 
 log = logging.getLogger(__name__)
 
 
 def _lines(path: Path) -> list[str]:
-    lines = re.findall(r"(?m)^[ \t]*([^#\s].*)", whole_text(path))
+    lines = [found[1] for found in islice(DATA_LINE.finditer(whole_text(path)), MOST_LINES + 1)]
     if len(lines) > MOST_LINES:
         raise HmrError(f"{path} has more than {MOST_LINES} lines. Give a model with one image from each camera.")
     return lines
@@ -75,7 +78,7 @@ def read(path: Path, poses: bool) -> Rig:
     cameras, images = (twin(path, "cameras|images", half) for half in ("cameras", "images"))
     rig = Rig()
     lenses = {}
-    for id, *words in map(str.split, _lines(cameras)):
+    for id, *words in (line.split(maxsplit=MOST_WORDS) for line in _lines(cameras)):
         with blame(cameras, id):
             lenses[id] = _lens(words)
     if images != cameras and images.is_file():

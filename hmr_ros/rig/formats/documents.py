@@ -32,6 +32,7 @@ DEEPEST = 32
 TOO_DEEP = "it is nested too deeply"
 # A dotted key costs the square of its length to parse.
 LONG_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*)""" + f"{{{DEEPEST}}}")
+PASTED_SPACE = re.compile(r"\xa0(?:(?!\w)|(?<!\w\xa0))")  # A web page's no-break space, unless it is within a name.
 YAML_SOURCE = 'in "<unicode string>",'
 OPENCV_HEADER = re.compile(r"^%YAML:.*", re.MULTILINE)
 STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*"?)|//.*')  # OpenCV writes comments into JSON.
@@ -119,7 +120,7 @@ def _text(path: Path, characters: int = -1) -> str:
     with path.open("rb") as file:
         encoding = json.detect_encoding(file.read(4))
     with path.open(encoding=encoding, errors="replace") as file:
-        return file.read(characters)
+        return PASTED_SPACE.sub(" ", file.read(characters))
 
 
 def head(path: Path) -> str:

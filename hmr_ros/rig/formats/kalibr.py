@@ -30,7 +30,7 @@ def chain(document: Mapping[str, Any]) -> list[str]:
 
 
 def _lens(entry: Mapping[str, Any]) -> Lens:
-    if (projection := text(entry, "camera_model", "pinhole")) != "pinhole":
+    if (projection := text(entry, "camera_model", "pinhole")).lower() != "pinhole":
         raise ValueError(f"`camera_model` is {projection}, and only pinhole is supported")
     model = text(entry, "distortion_model", "missing")
     distortion = np.zeros(0) if model == "none" else numbers(entry, "distortion_coeffs", *OPENCV_COUNTS)

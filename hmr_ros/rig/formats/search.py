@@ -11,7 +11,7 @@ SUBFOLDER = "calibration"
 YAML_SUFFIXES = (".yaml", ".yml")
 XML_SUFFIXES = (".txt", ".xml", ".qca")
 STORAGE_SUFFIXES = (*YAML_SUFFIXES, ".xml", ".json")
-STORAGE_KEY = r'(?mi)(?:^|[<"])(?:{})(?:"?[ \t]*:| type_id=)'
+STORAGE_KEY = r'(?mi)(?:^|[<"])(?:{})(?:"?[ \t]*:\s*(?:[!\[{{]|- )| type_id=)'  # A key of a matrix.
 RIG_WORDS = {
     ".toml": r"(?m)^[ \t]*distortions[ \t]*=",
     **dict.fromkeys(YAML_SUFFIXES, r"(?m)^K_[^:\n]+:|\bdistortion_coeffs\b"),
