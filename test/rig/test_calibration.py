@@ -122,7 +122,7 @@ def test_a_take_is_not_taken_for_a_camera(in_file, videos):
 
 def test_a_video_is_told_by_its_fellows_and_a_topic_has_no_take(tmp_path):
     (path := tmp_path / "rig.toml").write_text(rig_as_toml([replace(c, name=str(n)) for n, c in enumerate(RIG)]))
-    calibration = Calibration(path, None, poses=True, optional=False, videos=("day_2_1", "day_2_2"))
+    calibration = Calibration(path, None, poses=True, optional=False, videos=("day_2_1", "day_2_2", "notes"))
     assert np.allclose(calibration.placed({"day_2_1": ""})["day_2_1"].centre, RIG[1].centre)
     assert not calibration.placed({f"robot_{n}": f"/robot_{n}/image_raw" for n in (1, 2)})
 

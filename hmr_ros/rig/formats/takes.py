@@ -80,7 +80,9 @@ def matching_takes(cameras: Mapping[str, Camera], videos: Sequence[str]) -> dict
     """The cameras that each video of one recording may mean. One that a video names plainly is no other's."""
     plain = {video: matching(cameras, video) for video in videos}
     taken = {keys[0] for keys in plain.values() if len(keys) == 1}
-    keys, names = _fellows(list(cameras)), _fellows([video for video in videos if not plain[video]])
+    keys = _fellows(list(cameras))
+    # A name that holds no camera's, such as that of a folder of notes, does not show what the take is.
+    names = _fellows([video for video in videos if not plain[video] and _loosely(_Name(video), keys, alone=False)])
     return plain | {
         video: [key for key in _loosely(name, keys, alone=len(names) == 1) if key not in taken]
         for video, name in names.items()
