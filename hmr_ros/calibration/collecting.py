@@ -153,24 +153,29 @@ def collect(
     frame_s: float,
     settings: Settings,
     fewest: int = FEWEST_SAMPLES,
+    in_step: bool = True,
 ) -> Footage:
-    """Samples about `count` frames, from the first that shows a person to two cameras until there are enough."""
+    """Samples about `count` frames, from the first that shows a person to two cameras until there are enough.
+
+    Cameras that are not `in_step` may never show the person at the same stamp. They are watched for twice as long.
+    """
+    witnesses, most = (2, MOST_SAMPLES) if in_step else (1, 2 * MOST_SAMPLES)
     collectors, stamps, people = [_Collector(settings) for _ in names], list[list[float]](), []
     pictures: dict[int, tuple[int, View]] = {}
     with one_blas_thread():
         for sample in _samples(frames, min(1 / RATE_HZ, count * frame_s / SHORT_SAMPLES or np.inf)):
             views, now = [sample.get(name) for name in names], max(view.stamp for view in sample.values())
             found = parallel_map(_Collector.__call__, collectors, views)
-            if sum(map(bool, found)) < 2 and not stamps:
+            if sum(map(bool, found)) < witnesses and not stamps:
                 continue
             for index, view in enumerate(views):
                 if found[index] and isinstance(view, View) and (index not in pictures or len(stamps) == FEWEST_SAMPLES):
                     pictures[index] = len(stamps), view
             stamps.append([view.stamp if view else now for view in views])
             people.append(found)
-            if len(stamps) == MOST_SAMPLES:
+            if len(stamps) == most:
                 break
     cameras = [collector.camera for collector in collectors if collector.camera]
-    if len(cameras) < len(names) or sum(sum(map(bool, found)) > 1 for found in people) < fewest:
+    if len(cameras) < len(names) or sum(sum(map(bool, found)) >= witnesses for found in people) < fewest:
         raise HmrError("Too few frames show a person to two cameras. Record someone moving in view of all for 30 s.")
     return Footage(cameras, np.array(stamps).T, [list(own) for own in zip(*people, strict=True)], pictures, frame_s)

@@ -42,11 +42,13 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _offsets(text: str) -> dict[str, float]:
+def _offsets(text: str) -> dict[str, float] | str:
+    if text == "auto":
+        return text
     try:
         return {name.strip(): float(value) for name, _, value in (pair.rpartition("=") for pair in _names(text))}
     except ValueError:
-        raise argparse.ArgumentTypeError("give cameras and seconds, as in left=0,right=-0.05") from None
+        raise argparse.ArgumentTypeError("give auto, or cameras and seconds, as in left=0,right=-0.05") from None
 
 
 def _add_recording(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +59,7 @@ def _add_recording(parser: argparse.ArgumentParser) -> None:
     add("--world-frame", metavar="FRAME", help="In a bag. Default: odom or world, or else the root of TF.")
     add("--rectified", choices=RECTIFIED, default="auto", help=f"In a bag. {RECTIFIED_HELP}")
     add("--cameras", type=_names, default=[], metavar="A,B", help="Use only these.")
-    add("--offsets", type=_offsets, default={}, metavar="A=S,B=S", help="Seconds late, as `check` gives them.")
+    add("--offsets", type=_offsets, default={}, metavar="A=S,B=S", help="Seconds late, or `auto` to find them.")
     add("--rate", type=float, default=30, metavar="HZ", help="Of folders of images or keypoints. Default: 30.")
 
 

@@ -1,30 +1,44 @@
 """Opens a recording, and gives its views frame by frame while the next are decoded."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hmr_ros.cameras.synchroniser import in_step
+import numpy as np
+
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.recordings.bag_files import is_bag
 from hmr_ros.recordings.bags import Bag
 from hmr_ros.recordings.calibrated import Calibration
 from hmr_ros.recordings.folders import RESULT_VIDEO, Folder, cameras_in
+from hmr_ros.recordings.offsets import shifted, trimmed
 from hmr_ros.rig.calibration import find_calibration
 
 __all__ = ["RATE_HZ", "RESULT_VIDEO", "Recording"]
 
 RATE_HZ = 30.0
-LONGEST_OFFSET_S = 10
+LONGEST_OFFSET_S = 600
+
+
+def _checked(offsets: Mapping[str, float], cameras: Sequence[str]) -> dict[str, float]:
+    """With one for every camera."""
+    if not isinstance(offsets, Mapping):
+        raise HmrError("The offsets are seconds by camera. `hmr_ros.calibration.offsets.find_offsets` finds them.")
+    for name, seconds in offsets.items():
+        if name not in cameras or not abs(seconds) <= LONGEST_OFFSET_S:
+            raise HmrError(
+                f"The offset {name}={seconds} needs one of {', '.join(cameras)}, and at most {LONGEST_OFFSET_S} s."
+            )
+    return {name: offsets.get(name, 0.0) for name in cameras}
 
 
 class Recording:
     """Iterate over it, as often as you like, for each frame's views.
 
     `rate` is that of folders, which have no stamps. A bag's stamps are its images', and all others start at 0.
-    `offsets` are the seconds by which some cameras' stamps are late.
+    `offsets` are the seconds by which some cameras' stamps are late. Videos then run from when all have begun, for as
+    long as two are left. `hmr_ros.calibration.offsets.find_offsets` finds them.
     """
 
     def __init__(
@@ -50,16 +64,15 @@ class Recording:
         self._input = Bag(paths, cameras, known, world_frame, rectified) if bag else Folder(paths, cameras, known, rate)
         self.cameras, self.keypoints = self._input.cameras, self._input.keypoints
         self.period, self.frames = self._input.period, self._input.frames
-        self._offsets = dict(offsets or {})
-        for name, seconds in self._offsets.items():
-            if name not in self.cameras or not abs(seconds) <= LONGEST_OFFSET_S:
-                raise HmrError(f"The offset {name}={seconds} needs one of {', '.join(self.cameras)}, and under 10 s.")
+        self.offsets = _checked({} if offsets is None else offsets, self.cameras)
+        if not bag:
+            self.frames = max(self.frames - round(np.ptp(list(self.offsets.values())) / self.period), 0)
         self.frame_id = world_frame.lstrip("/") if world_frame else self._input.frame_id
         self.source: dict[str, Any] = {
             "inputs": [str(path.absolute()) for path in paths],
             "calibration": str(Path(calibration).absolute()) if calibration else None,
             "cameras": list(cameras), "no_calibration": no_calibration, "rate": rate, "world_frame": world_frame,
-            "unit": unit, "offsets": self._offsets, "rectified": rectified,
+            "unit": unit, "offsets": dict(offsets or {}), "rectified": rectified,
         }  # fmt: skip
 
     @classmethod
@@ -81,12 +94,12 @@ class Recording:
         return self._input.pose_of(name)
 
     def __iter__(self) -> Iterator[list[Any]]:
-        if not self._offsets:
+        if not any(self.offsets.values()):
             return iter(self._input)
-        return in_step({name: self._shifted(name) for name in self.cameras}, dict.fromkeys(self.cameras, self.period))
+        streams = {name: self._alone(name) for name in self.cameras}
+        return (shifted if isinstance(self._input, Bag) else trimmed)(streams, self.offsets, self.period)
 
-    def _shifted(self, name: str) -> Iterator[tuple[float, Any]]:
+    def _alone(self, name: str) -> Iterator[Any]:
         """Each camera reads alone, since holding seconds of the others' images would take gigabytes."""
         alone = Recording.again(self.source | {"cameras": [name], "offsets": None, "world_frame": self.frame_id})
-        for (view,) in alone:
-            yield (stamp := view.stamp - self._offsets.get(name, 0)), replace(view, stamp=stamp)
+        return (view for (view,) in alone)
