@@ -29,8 +29,8 @@ def volume(model: BodyModel, betas: Float[Array, "*batch 10"]) -> Float[Array, "
 
 
 @lru_cache(maxsize=2)
-def girth_direction(model: BodyModel) -> Float[Array, " 10"]:
-    """The unit change of the betas that adds the most volume at the same stature."""
+def excess_volume(model: BodyModel) -> Float[Array, " 10"]:
+    """The volume that each beta adds, beyond what goes with the stature that it adds."""
     gains = volume(model, np.eye(BETAS)) - volume(model, np.zeros(BETAS))
     taller = unit(stature_shapes(model)[1:])
-    return unit(gains - taller * (taller @ gains))
+    return gains - taller * (taller @ gains)

@@ -7,7 +7,7 @@ from typing import Generic, Protocol, TypeVar
 
 from hmr_ros.tracking.prediction import Prediction
 from hmr_ros.tracking.track import Estimate
-from hmr_ros.vision.observations import Observation
+from hmr_ros.vision.observations import Observation, Silhouette
 
 Kind = TypeVar("Kind", bound=Observation)
 
@@ -28,6 +28,7 @@ class Observed(Generic[Kind]):
     observations: Sequence[Kind]
     prediction: Prediction | None = None  # None for someone whom a search has just found.
     effort: Effort = Effort.FULL
+    silhouette: Silhouette | None = None
 
 
 class Estimator(Protocol[Kind]):

@@ -15,6 +15,7 @@ from hmr_ros.data.measurements import Measurements
 from hmr_ros.estimation.agreement import LEAST_SUPPORT, Agreement
 from hmr_ros.estimation.crop_batch import CropBatch
 from hmr_ros.estimation.interface import Effort, Observed
+from hmr_ros.estimation.outline import Outlines
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.transforms import invert
 from hmr_ros.paff.feedback import ROUNDS
@@ -57,6 +58,7 @@ class PaffEstimator:
     def __init__(self, paff: Paff, calibrated: bool) -> None:
         self._paff = paff
         self._calibrated = calibrated
+        self._outlines = Outlines(paff.model)
 
     def estimate(self, people: Sequence[Person], stamp: float) -> list[Estimate | None]:
         """Each pass fits everyone who is left. Someone with whom a view disagrees is fitted again without it."""
@@ -72,7 +74,8 @@ class PaffEstimator:
                     kept = [own for view, own in enumerate(person.observations) if view not in wrong]
                     left[row] = replace(person, observations=kept)
                 elif fit.agreement.shown[[own.presence > 0 for own in person.observations]].max() > LEAST_SHOWN:
-                    results[row] = fit.estimate
+                    outline = person.silhouette and self._outlines.cost(fit.estimate.pose, person.silhouette)
+                    results[row] = replace(fit.estimate, outline=outline) if outline else fit.estimate
         return results
 
     def _can_fit(self, person: Person, whole: Person) -> bool:

@@ -14,6 +14,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StorageP
 from hmr_ros.data.errors import HmrError
 from hmr_ros.exports.definitions import BAG_VERSION
 from hmr_ros.exports.message_upgrade import MessageUpgrader
+from hmr_ros.recordings.results import scratch_in
 
 STORAGE = "upgraded"
 UNKNOWN_HASH = "RIHS01_" + 64 * "0"  # rosbags insists on a type's hash, which Humble's bags and lone MCAP files lack.
@@ -71,7 +72,7 @@ def upgrade_bag(bag: Path, out: Path) -> Counter[str]:
         raise HmrError(f"{out} exists, or lies inside the bag. Give --out a new folder beside it.")
     out.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".partial-", dir=out.parent)))
+        scratch = stack.enter_context(scratch_in(out.parent))
         source, target = (stack.enter_context(_plainly_named(path)) for path in (bag, scratch))
         try:
             with Reader(source) as reader, _writer_like(reader, bag, target / STORAGE) as writer:

@@ -16,7 +16,7 @@ from hmr_ros.estimation.interface import Effort, Observed
 from hmr_ros.frontend.crop_encoder import CropEncoder, Cutout, aim
 from hmr_ros.frontend.followed_crops import FollowedCrop, follow
 from hmr_ros.frontend.view_selection import best_views, usable_views
-from hmr_ros.tracking.prediction import OCCLUDED, Prediction
+from hmr_ros.tracking.prediction import Prediction
 from hmr_ros.tracking.track import State
 from hmr_ros.vision.flow import Trail
 from hmr_ros.vision.observations import NO_FLOW, CropObservation
@@ -122,7 +122,7 @@ class FastSchedule:
         self, views: Sequence[View], person: _Person, prediction: Prediction, followable: Collection[str]
     ) -> set[str]:
         """The views that flow may not have to follow: a still person's but for one, and the next to be encoded."""
-        if person.still and (witnesses := [name for name in _clear_views(prediction) if name in followable]):
+        if person.still and (witnesses := [name for name in prediction.clear_views if name in followable]):
             return set(followable) - {min(witnesses, key=lambda name: person.crops[name].observation.stamp)}
         turn = self._turn(views, person, prediction)
         return {name for name in followable if name == turn and len(followable) > 2}
@@ -229,16 +229,10 @@ def _held(person: _Person, followable: Collection[str]) -> list[str]:
     return [name for name in followable if not person.crops[name].lost]
 
 
-def _clear_views(prediction: Prediction) -> list[str]:
-    """Those that can tell whether the person moves. One in which someone else passes in front cannot."""
-    seeing = [name for name in prediction.seen_by if name in prediction.cameras]
-    return [name for name in seeing if OCCLUDED not in prediction.visibility[name]]
-
-
 def _is_still(
     person: _Person, prediction: Prediction, chosen: list[str], held: list[str], unfollowed: Collection[str]
 ) -> bool:
-    clear = [name for name in _clear_views(prediction) if name not in unfollowed]
+    clear = [name for name in prediction.clear_views if name not in unfollowed]
     unmoved = [name in held and person.crops[name].moved_px < STILL_PX for name in clear]
     all_there = all(name in prediction.cameras for name in prediction.seen_by)
     if prediction.origin is not None and not person.encoded_at.keys() >= set(chosen):

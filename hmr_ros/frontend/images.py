@@ -9,6 +9,7 @@ from hmr_ros.frontend.crop_encoder import CropEncoder
 from hmr_ros.frontend.fast_schedule import FastSchedule
 from hmr_ros.frontend.schedules import Schedule, ThoroughSchedule
 from hmr_ros.frontend.search import PersonSearch
+from hmr_ros.frontend.silhouettes import Silhouettes
 from hmr_ros.tracking.prediction import Prediction
 from hmr_ros.vision.boxes import Detection
 from hmr_ros.vision.detector import Detector
@@ -19,7 +20,7 @@ ENCODINGS_PER_S = 15  # Of one person, times the square root of `views`. By defa
 
 
 class ImageFrontEnd:
-    def __init__(self, settings: Settings, encodings_per_s: float | None = None) -> None:
+    def __init__(self, settings: Settings, encodings_per_s: float | None = None, silhouettes: bool = True) -> None:
         encoder_session = pretrained_sessions(settings.device)[0]
         self.device = encoder_session.device
         self.thorough = self.device != "cpu" if settings.thorough is None else settings.thorough
@@ -30,6 +31,7 @@ class ImageFrontEnd:
             ThoroughSchedule(encoder) if self.thorough else FastSchedule(encoder, settings.views, rate, calibrated)
         )
         self._search = PersonSearch(Detector(settings.device), encoder, settings.stills)
+        self._silhouettes = Silhouettes(self.device) if silhouettes else None
 
     def reset(self) -> None:
         self._schedule.reset()
@@ -40,7 +42,8 @@ class ImageFrontEnd:
             self._schedule.prepare(views, predictions)
 
     def observe(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[Observed[CropObservation]]:
-        return self._schedule.observe(views, predictions)
+        people = self._schedule.observe(views, predictions)
+        return self._silhouettes.added(views, people) if self._silhouettes else people
 
     def search(self, views: Sequence[View], known: Sequence[Prediction]) -> list[CropObservation]:
         return self._search.search(views, known)

@@ -45,7 +45,7 @@ def cached(group: str, names: list[str], make: Callable[[], list[bytes]], repair
         raise HmrError(f"The cached files in {folder} are damaged. Run `hmr-ros models` to fetch them again.")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
+        with tempfile.TemporaryDirectory(prefix=".making-", dir=folder.parent) as scratch:
             (fresh := Path(scratch) / group).mkdir()
             for name, content in zip(names, make(), strict=True):
                 (fresh / name).write_bytes(content)

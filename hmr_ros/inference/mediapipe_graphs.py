@@ -10,7 +10,7 @@ from hmr_ros.inference.tflite_graph import Graph
 
 # Each level's cell in pixels, and its tensors. 281 starts the silhouette's head.
 PYRAMID = {"coarse": (16, [275]), "middle": (8, [277]), "fine": (4, [279, 281])}
-HEAT, TRUNK, LANDMARKS, WORLD, PRESENCE = 298, 300, 337, 339, 340
+MASK, HEAT, TRUNK, LANDMARKS, WORLD, PRESENCE = 297, 298, 300, 337, 339, 340
 SSD_BOXES, SSD_CLASSES, SSD_PERSON = 241, 244, 4
 FULL_CELLS, CELL_PX = 8, 32
 
@@ -49,6 +49,12 @@ def encoder(
     for name, tensor in (("landmarks", LANDMARKS), ("world", WORLD), ("presence", PRESENCE)):
         outputs.append(graph.add("Identity", graph.tensor(tensor), name=name))
     return graph.finish([size[1], size[0], 3], outputs, levels)
+
+
+def segmenter(flatbuffer: bytes, size: tuple[int, int]) -> bytes:
+    """Gives each pixel's logit of belonging to the person in the middle of a crop."""
+    graph = _from_bytes(flatbuffer, 0)
+    return graph.finish([size[1], size[0], 3], [graph.add("Identity", graph.tensor(MASK), name="mask")])
 
 
 def ssd(flatbuffer: bytes, side: int) -> bytes:

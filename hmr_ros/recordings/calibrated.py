@@ -40,20 +40,20 @@ class Calibration:
     videos: tuple[str, ...] = ()  # All of a folder's cameras, chosen or not. What their names share is the take.
 
     def cameras(self, topics: Topics) -> dict[str, Camera]:
-        return self._matched(self._rig, topics, self.optional) if self.path else {}
+        return self._matched(self.rig, topics, self.optional) if self.path else {}
 
     def placed(self, topics: Topics) -> dict[str, Camera]:
         """Those whose poses it has, even where views go without."""
         return self._matched(self._with_poses, topics, optional=True)
 
     @cached_property
-    def _rig(self) -> Mapping[str, Camera]:
+    def rig(self) -> Mapping[str, Camera]:
         return load_rig(self.path, self.poses, self.unit) if self.path else {}
 
     @cached_property
     def _with_poses(self) -> Mapping[str, Camera]:
         try:
-            return (self if self.poses else replace(self, poses=True))._rig
+            return (self if self.poses else replace(self, poses=True)).rig
         except HmrError as error:
             if isinstance(error, WrongUnit):
                 log.warning(str(error))

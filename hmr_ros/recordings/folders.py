@@ -30,7 +30,7 @@ class Folder:
         paths = camera_paths(inputs)
         calibration = replace(calibration, videos=tuple(paths))
         if len(inputs) == 1 and inputs[0].is_dir() and not cameras and calibration.path and not calibration.optional:
-            paths = calibrated_among(paths, calibration._rig)
+            paths = calibrated_among(paths, calibration.rig)
         if missing := [name for name in cameras if name not in paths]:
             raise HmrError(f"The recording has no camera {', '.join(missing)}. Choose among {', '.join(paths)}.")
         paths = {name: paths[name] for name in cameras or paths}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import Image
 from hmr_ros.rig.encodings import Sensor, unpacked
-from hmr_ros.rig.pictures import JPEG_END, JPEG_START, decode_picture  # noqa: F401
+from hmr_ros.rig.pictures import decode_picture
 
 
 class _Cdr:

@@ -9,9 +9,8 @@ import numpy as np
 from hmr_ros.body.fitting import Linearised
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import ANGLES, MOTION, ROOT, SHAPE, Pose
-from hmr_ros.body.shape import ShapeEstimate
 from hmr_ros.body.skeleton import BETAS, JOINTS
-from hmr_ros.data.bodies import PARAMETERS, Body, Evidence
+from hmr_ros.data.bodies import PARAMETERS, Body
 from hmr_ros.data.measurements import Measurements
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
@@ -56,8 +55,6 @@ class FrameCost:
     pose: Pose
     jacobian: Array  # Of the joints.
     cost: Quadratic
-    seen: Quadratic | None  # The part that is evidence about the shape, if there is any.
-    evidence: Evidence | None
 
 
 class FrameCosts:
@@ -84,38 +81,37 @@ class FrameCosts:
         if seen:
             costs = costs + seen.weighted(weighting.evidence * np.array([bool(body.evidence) for body in bodies]))
         jacobians = self._jacobians[..., MOTION]
-        return [
-            FrameCost(poses[row], jacobians[row].copy(), costs[row], seen[row] if seen else None, body.evidence)
-            for row, body in enumerate(bodies)
-        ]
+        return [FrameCost(poses[row], jacobians[row].copy(), costs[row]) for row in range(len(bodies))]
 
 
 class Smoother:
-    def __init__(self, weighting: Weighting, window: int, shape: ShapeEstimate | None) -> None:
-        """`window` frames can be read out. Each frame adds to `shape`."""
+    def __init__(self, weighting: Weighting, window: int) -> None:
+        """`window` frames can be read out."""
         self._weighting = weighting
-        self._shape = shape
         self._solver = BandedSolver(SIZE, 1 + BETAS, window)
         self._moments: deque[_Moment] = deque(maxlen=max(window + 1, 3))
         self._last_steps = np.zeros((0, SIZE, 1 + BETAS))
 
-    def add(self, frame: FrameCost, stamp: float, shot: int) -> None:
+    def add(self, frame: FrameCost, stamp: float, shot: int, planted: Array | None = None) -> None:
+        """`planted` says for each joint, from 0 to 1, whether it has stayed where it was in the frame before."""
         pose, cost = frame.pose, frame.cost
         change = pose.minus(self._moments[-1].pose)[MOTION] if self._moments else np.zeros(SIZE)
         self._moments.append(_Moment(pose, change, frame.jacobian, stamp, shot))
-        if self._shape and frame.seen and frame.evidence:
-            self._shape.add((frame.seen + ANCHOR).marginal(SHAPE), pose.betas, frame.evidence)
         across = cost.hessian[MOTION, SHAPE]
         gradient = np.column_stack([cost.gradient[MOTION] - across @ pose.betas, across])
-        self._solver.extend(cost.hessian[MOTION, MOTION], gradient, list(self._factors()))
+        self._solver.extend(cost.hessian[MOTION, MOTION], gradient, list(self._factors(planted)))
         self._last_steps = self._solver.steps(2)
 
-    def _factors(self) -> Iterator[Factor]:
+    def _factors(self, planted: Array | None) -> Iterator[Factor]:
         """Smoothness of the joints and of the angles. Across a cut, only in the body's canonical frame."""
         moments, weighting = list(self._moments)[-3:], self._weighting
         spans = np.diff([moment.stamp for moment in moments]).clip(SHORTEST_S)
         if len(moments) > 1:
             yield np.array([-1, 1]), moments[-1].change, ANGLES_ONLY * (weighting.drift / spans[-1])
+        if len(moments) > 1 and planted is not None and moments[-2].shot == moments[-1].shot:
+            jacobian = (moments[-2].jacobian + moments[-1].jacobian) / 2
+            rows = (jacobian * np.sqrt(planted * weighting.feet)[:, None, None]).reshape(-1, SIZE) / spans[-1]
+            yield np.array([-1, 1]), moments[-1].change, rows.T @ rows
         if len(moments) < 3:
             return
         free = np.ones(SIZE)

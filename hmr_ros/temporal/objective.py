@@ -32,6 +32,7 @@ class Weighting:
     joints: float = 1.0  # in metres a second,
     angles: float = 1 / 5.0**2  # and in radians a second.
     drift: float = 1 / 2.0**2  # One over the variance of the change of an angle in one second.
+    feet: float = 1 / 0.005**2  # One over the variance of a planted foot's velocity, in metres a second.
     across_cuts: bool = True
 
 

@@ -79,7 +79,13 @@ def smooth_offline(
     """The same frames, once they have all come."""
     describer, blocks, entries = Describer(model), deque[_Block](), list[Entry]()
     people = People(describer, weights.network, weights.reads, weighting or Weighting(), 2 * LOOK_AHEAD + CENTRE)
+    shapes, counts = dict[str, Array](), Counter[str]()
     for frame in frames:
+        # Fusion keeps learning a shape, so each frame's betas weigh by the square of the number before it.
+        for body in (body for body in frame.bodies if body.fitted or (body.id not in shapes and not body.coarse)):
+            counts[body.id] += 1
+            before = shapes.get(body.id, body.betas)
+            shapes[body.id] = before + (body.betas - before) * 3 / (counts[body.id] + 2)
         with one_blas_thread():
             people.add(frame)
             entries += people.due(CENTRE)
@@ -89,6 +95,6 @@ def smooth_offline(
     with one_blas_thread():
         entries += people.due(0)
         blocks.append(_closed(entries, len(entries)))
-    shapes, last = {id: shape.prior().mean for id, shape in people.shapes.items()}, dict[int, Body]()
+    last: dict[int, Body] = {}
     while blocks:
         yield from _opened(blocks.popleft(), describer, shapes, last)

@@ -1,16 +1,16 @@
 """Passes each person in each frame through t-HMMR, and on to their smoother."""
 
-from collections import defaultdict, deque
+from collections import deque
 from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
 
 from hmr_ros.body.describing import Describer
-from hmr_ros.body.shape import ShapeEstimate
 from hmr_ros.data.bodies import Body, Frame
 from hmr_ros.inference.sessions import Session
 from hmr_ros.inference.threads import Background
+from hmr_ros.temporal.feet import planted
 from hmr_ros.temporal.multishot import FrameCosts, Smoother
 from hmr_ros.temporal.objective import Weighting
 from hmr_ros.temporal.thmmr import History, Tokens, corrections, network_inputs
@@ -45,7 +45,6 @@ class People:
         self._weighting, self._window, self._numbers = weighting, window, count()
         self._people: dict[str, Person] = {}
         self.waiting: deque[Entry] = deque()
-        self.shapes: dict[str, ShapeEstimate] = defaultdict(ShapeEstimate)  # Kept only with a window.
 
     def _lasts(self, person: Person, frame: Frame) -> bool:
         same_shot = self._weighting.across_cuts or person.shot == frame.shot
@@ -60,8 +59,7 @@ class People:
                 members.append((None, None))
                 continue
             if not (person := self._people.get(body.id)):
-                shape = self.shapes[body.id] if self._window > 1 else None
-                smoother = Smoother(self._weighting, self._window, shape)
+                smoother = Smoother(self._weighting, self._window)
                 person = self._people[body.id] = Person(next(self._numbers), smoother)
             repeated = not body.predicted and body.measured <= person.measured
             person.stamp = frame.stamp
@@ -87,5 +85,7 @@ class People:
         preparing = Background(FrameCosts, self._points, [body for body, _, _ in new])
         moves = dict(zip(learned, corrections(self._network, inputs) if learned else [], strict=True))
         costs = preparing.result().completed([moves.get(person) for _, person, _ in new], self._weighting)
-        for (_, person, _), own in zip(new, costs, strict=True):
-            person.smoother.add(own, frame.stamp, frame.shot)
+        for (_, person, tokens), own in zip(new, costs, strict=True):
+            # Without the frames to come, a foot would be held for too long after it has lifted.
+            feet = planted(*person.history.window(tokens)) if self._window > 1 else None
+            person.smoother.add(own, frame.stamp, frame.shot, feet)

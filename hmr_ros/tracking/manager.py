@@ -93,7 +93,7 @@ class TrackManager:
             if not identity.is_a_stranger(track, own, stamp, self.config)
         }
         if near:
-            absorb(list(near), list(near.values()), stamp, self.config)
+            absorb(list(near), list(near.values()), stamp, self._points.model, self.config)
         for track in known:
             if track not in near:
                 track.lose()
@@ -141,7 +141,7 @@ class TrackManager:
             track.seen = stamp
             track.confirmations += 1
             if twice_in_stereo or track.confirmations >= CONFIRMATIONS:
-                absorb([track], [estimate], stamp, self.config)
+                absorb([track], [estimate], stamp, self._points.model, self.config)
                 confirmed.append(track)
         if confirmed:
             self._merge()

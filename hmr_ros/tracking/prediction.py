@@ -38,6 +38,11 @@ class Prediction:
     credible: bool = True  # False for a box that its own camera takes for a thing. Nobody looks for that.
     may_turn: bool = True  # Whether the views may turn the body right round.
 
+    @property
+    def clear_views(self) -> list[str]:
+        """The cameras that saw the person last, and in which nobody else passes in front of them now."""
+        return [name for name in self.seen_by if name in self.cameras and OCCLUDED not in self.visibility[name]]
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import ANGLES, SHAPE, SHIFT, STEP, TURN, Pose
 from hmr_ros.body.prior import ANYBODY, ShapePrior
 from hmr_ros.body.shape import ShapeEstimate
@@ -24,7 +25,6 @@ PERSISTENCE_S = np.full(STEP, 1e-9)
 PERSISTENCE_S[SHIFT] = 0.6
 PERSISTENCE_S[TURN] = 0.1
 PERSISTENCE_S[ANGLES] = 0.05
-SHAPE_MEMORY = 300  # Frames.
 
 
 class State(Enum):
@@ -53,6 +53,7 @@ class Estimate:
     agreement: float = 1  # The share of the views' keypoints that lie on the body.
     flipped: bool = False  # Every view would have the body face the other way.
     colours: Colours | None = None
+    outline: Quadratic | None = None  # What a silhouette says of the betas, about zero.
     placements: dict[str, Array] = field(default_factory=dict)  # Without a calibration: each T_camera_world.
 
     @property
@@ -92,7 +93,7 @@ class Track:
     probability: float = 0  # That it is a person, when it was last seen.
     facing_s: float = 0  # For how long the views have borne out which way the body faces, less how long not.
     shape: ShapePrior = ANYBODY
-    shape_evidence: ShapeEstimate = field(default_factory=lambda: ShapeEstimate(SHAPE_MEMORY))
+    shape_evidence: ShapeEstimate = field(default_factory=ShapeEstimate)
     colours: Colours | None = None
     placements: dict[str, Array] = field(default_factory=dict)  # Without a calibration: each T_camera_world.
 
@@ -136,7 +137,9 @@ def extrapolated(tracks: Sequence[Track], stamp: float) -> Pose:
     return replace(Pose.stack([track.estimate.pose for track in tracks]).plus(steps), betas=np.array(betas))
 
 
-def absorb(tracks: Sequence[Track], estimates: Sequence[Estimate], stamp: float, config: TrackingConfig) -> None:
+def absorb(
+    tracks: Sequence[Track], estimates: Sequence[Estimate], stamp: float, model: BodyModel, config: TrackingConfig
+) -> None:
     """Makes each track `FITTED`, and updates its velocity, shape and colours from its new estimate."""
     poses = Pose.stack([estimate.pose for estimate in estimates])
     steps = poses.minus(Pose.stack([track.estimate.pose for track in tracks]))
@@ -156,7 +159,9 @@ def absorb(tracks: Sequence[Track], estimates: Sequence[Estimate], stamp: float,
             estimate.confidence, 1 if estimate.origin is not None else len(estimate.cameras), config
         )
         track.shape_evidence.add(shapes[row], estimate.pose.betas, estimate.evidence)
-        track.shape = track.shape_evidence.prior()
+        if estimate.outline:
+            track.shape_evidence.add_outline(estimate.outline)
+        track.shape = track.shape_evidence.prior(model)
         if estimate.colours:
             track.colours = track.colours.with_later(estimate.colours) if track.colours else estimate.colours
         track.placements = track.placements | estimate.placements

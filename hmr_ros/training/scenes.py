@@ -9,7 +9,7 @@ import numpy as np
 from hmr_ros.body.landmarks import HIPS, POINT, SHOULDERS, sampled_points
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
-from hmr_ros.body.size import girth_direction, shape_of_stature
+from hmr_ros.body.size import excess_volume, shape_of_stature
 from hmr_ros.data.views import Image
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera, Lens
@@ -64,7 +64,7 @@ def close_rig(views: int, target: Array, rng: np.random.Generator) -> list[Camer
 def any_build(model: BodyModel, betas: Array, rng: np.random.Generator) -> Array:
     """The body model's own spread has too few heavy people, and no children."""
     if rng.random() < HEAVY:
-        return betas + girth_direction(model) * rng.uniform(1, 4.5)
+        return betas + unit(excess_volume(model)) * rng.uniform(1, 4.5)
     if rng.random() < SHORT:
         return 0.5 * betas + shape_of_stature(model, np.array(rng.uniform(1.1, 1.55)))
     return betas

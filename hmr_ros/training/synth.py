@@ -58,6 +58,6 @@ def write_shard(sources: Sources, number: int, size: int, path: Path) -> None:
 def write_recording(sources: Sources, number: int, size: int, path: Path) -> None:
     rate = recipe.RECORDING_RATES[number % len(recipe.RECORDING_RATES)]
     script = Script(4 if sources.test or number % 2 else 3, size, rate, "close" if number % 7 == 6 else "room")
-    partial = path.with_name(f".partial-{path.name}")
+    partial = path.with_name(f".making-{path.name}")
     Stage(sources.props(recipe.FIRST_RECORDING_SEED + number), script).record(partial)
     partial.rename(path)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hmr_ros.body.landmarks import COCO, LANDMARKS
-from hmr_ros.geometry import Array, Float
+from hmr_ros.geometry import Array, Bool, Float
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import unit
 from hmr_ros.vision.colours import Colours
@@ -43,6 +43,13 @@ class CropObservation(Observation):
     def presence(self) -> float:
         """The encoder's logit that the crop holds a person."""
         return float(self.encoded.presence[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Silhouette:
+    crop: Crops
+    mask: Bool[Array, "height width"]  # The person's pixels.
+    usable: Array  # 1 where the crop lies well inside its image.
 
 
 def keypoint_rays(

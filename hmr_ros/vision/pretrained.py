@@ -39,6 +39,12 @@ def _encoder() -> list[bytes]:
     return [mediapipe_graphs.encoder(read_members(MEDIAPIPE, MEMBERS)[0], (WIDTH, HEIGHT), in_steps, BLAZEPOSE)]
 
 
+def _segmenter() -> list[bytes]:
+    from hmr_ros.inference import mediapipe_graphs
+
+    return [mediapipe_graphs.segmenter(read_members(MEDIAPIPE, MEMBERS)[0], (WIDTH, HEIGHT))]
+
+
 def _proposer() -> list[bytes]:
     from hmr_ros.inference import mediapipe_graphs
 
@@ -52,11 +58,12 @@ def _verifier() -> list[bytes]:
 
 
 def pretrained_files(repair: bool = False) -> list[Path]:
-    """The ONNX files of the encoder, the proposer and the verifier."""
+    """The ONNX files of the encoder, the proposer, the verifier and the segmenter."""
     return [
         *cached(f"blazepose-{CONVERSION}-{sha256(REDUCTION.read_bytes())[:8]}", ["encoder.onnx"], _encoder, repair),
         *cached(f"ssd-{CONVERSION}", ["proposer.onnx"], _proposer, repair),
         *cached(f"detr-{CONVERSION}-{VERIFIER_PX}", ["verifier.onnx"], _verifier, repair),
+        *cached(f"mask-{CONVERSION}", ["segmenter.onnx"], _segmenter, repair),
     ]
 
 
@@ -66,7 +73,7 @@ checked_files = cache(pretrained_files)  # Reading them for their digests takes 
 @cache
 def pretrained_sessions(device: str) -> tuple[ImageSession, ImageSession]:
     """The encoder and the proposer, which all the pipelines of a process share."""
-    encoder, proposer, _ = checked_files()
+    encoder, proposer = checked_files()[:2]
     return ImageSession(encoder, device), ImageSession(proposer, device)
 
 
@@ -74,3 +81,9 @@ def pretrained_sessions(device: str) -> tuple[ImageSession, ImageSession]:
 def verifier_session(device: str) -> Session:
     """It is large, so it is loaded when it is first needed. A node loads it as it starts."""
     return Session(checked_files()[2], device)
+
+
+@cache
+def segmenter_session(device: str) -> Session:
+    """The encoder's trunk again, with the head for its mask, which would add half to every crop's time."""
+    return Session(checked_files()[3], device)

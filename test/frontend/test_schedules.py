@@ -41,20 +41,26 @@ def test_three_people_take_as_many_calls_as_one(monkeypatch):
     assert (len(bodies), counts) == (3, PAPER | {"crops": 9})
 
 
-@pytest.mark.parametrize(("views", "crops"), [(4, 9), (2, 7)])
+@pytest.mark.parametrize(("views", "crops"), [(4, 7), (2, 5)])
 def test_the_fast_schedule_encodes_views_in_turn_and_follows_the_others(monkeypatch, views, crops):
     results = work(monkeypatch, walk(range(10)), views=views)
     assert sum(counts["crops"] for _, counts in results) == crops
-    assert all(counts["followed"] == 4 for _, counts in results[4:])  # By then each view has had a turn.
+    # By then each view has had a turn. One that is to be encoded is not followed first.
+    assert all(counts["followed"] + counts["crops"] == 4 for _, counts in results[6:])
     assert sum(counts["rounds"] == 1 and not counts["start"] for _, counts in results) >= 6
     for number, ((body,), _) in enumerate(results, 1):
         assert body.cameras == tuple("abcd") or number < 4
         assert error_of(body.joints, walker(number)) < 0.048
 
 
+def test_someone_brisk_has_a_view_encoded_in_every_frame(monkeypatch):
+    frames = [scenes.views({0: scenes.pose_at(n / 15, (1.5 * n / RATE, 0))}, n / RATE) for n in range(10)]
+    assert [counts["crops"] for _, counts in work(monkeypatch, frames)][-5:] == [1] * 5
+
+
 def test_a_frame_gets_no_more_encodings_because_others_were_dropped(monkeypatch):
     results = work(monkeypatch, walk([0, 1, 5, 9]))
-    assert [counts["crops"] for _, counts in results] == [1, 1, 1]
+    assert max(counts["crops"] for _, counts in results) == 1
     assert error_of(results[-1][0][0].joints, walker(9)) < 0.06
 
 

@@ -69,9 +69,9 @@ def keypoints_of(pose):
 
 
 @cache
-def _dressed(outfit):
+def _dressed(outfit, betas):
     rng = np.random.default_rng(5)
-    figure, colours = Wardrobe(load_body()).dress(np.zeros(10), rng), palette(rng)
+    figure, colours = Wardrobe(load_body()).dress(np.array(betas), rng), palette(rng)
     colours[[SKIN, TOP, BOTTOM]] = (0.9, 0.7, 0.58), *OUTFITS[outfit]
     return figure, colours[figure.materials[figure.faces[:, 0]]]
 
@@ -88,7 +88,7 @@ def photograph(camera, people):
     """RGB bytes. `people` maps an outfit's number to a pose."""
     image, meshes = _room(camera.lens.size).copy(), []
     for outfit, pose in people.items():
-        figure, colours = _dressed(outfit)
+        figure, colours = _dressed(outfit, tuple(pose.betas))
         meshes.append((figure.posed(pose), figure.faces, colours))
     paint(image, camera, meshes)
     return cv2.GaussianBlur(image, (3, 3), 0)

@@ -11,7 +11,9 @@ from hmr_ros.geometry.rotations import exp
 from hmr_ros.geometry.transforms import rigid
 from hmr_ros.paff.weights import TemporalWeights
 from hmr_ros.temporal.causal import CausalSmoother
+from hmr_ros.temporal.feet import FEET
 from hmr_ros.temporal.objective import Weighting, with_torso_targets
+from hmr_ros.temporal.offline import smooth_offline
 from hmr_ros.training.metrics import motion_metrics
 from support import scenes
 from support.keypoints import detected
@@ -67,6 +69,21 @@ def test_only_the_canonical_pose_is_smoothed_across_a_cut(model, results):
     body = [smoothing.step(frame) for frame in [*results["off"][:20], after]][-1].bodies[0]
     assert scenes.error_of(body.joints, TRUTH[20].transformed(T)) < 0.04
     assert not np.allclose(body.body_pose, after.bodies[0].body_pose, atol=0.02)
+
+
+def test_with_full_smoothing_planted_feet_stay_where_they_are(model):
+    def waving(seconds):
+        angles = scenes.pose_at(seconds).angles.reshape(-1, 3)
+        angles[: JOINT["neck"] - 1] = scenes.pose_at(0).angles.reshape(-1, 3)[: JOINT["neck"] - 1]
+        return replace(scenes.pose_at(0), angles=angles.ravel())
+
+    noisy = [detected([waving(frame / 30)], frame / 30, np.random.default_rng(frame), 3) for frame in range(40)]
+    fused = list(Pipeline(Settings(temporal="off")).run(noisy))
+    held, loose = (
+        joints(smooth_offline(model, TemporalWeights.load(), fused, weighting))[:, FEET]
+        for weighting in (Weighting(), Weighting(feet=0))
+    )
+    assert np.ptp(held, axis=0).max() < min(0.015, 0.6 * np.ptp(loose, axis=0).max())
 
 
 def test_a_fast_reach_is_followed_within_a_frame():
