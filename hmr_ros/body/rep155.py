@@ -20,6 +20,8 @@ R_SMPL_ROS = np.array([Z, X, Y]).T
 HEAD_M = np.array([0.04, 0, 0.08])  # From the head's joint to its middle.
 HINGE_HINT = 0.2  # How much SMPL's own twist counts, beside the plane that the limb bends in.
 LIMB_RADIUS_M, HEAD_RADIUS_M = 0.04, 0.1
+SHOULDER_LIMITS = np.array([[-1.1, -0.4, -1.7], [1.9, 3.3, 1.5]])  # `human_description`'s, on y, p and r.
+URDF_LIMIT = 4.6  # Radians. Ours are wider, since people reach past those: half a turn beyond any joint's middle.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +44,8 @@ def _turn(axis: Float[Array, " 3"], start: Float[Array, " 3"], end: Float[Array,
     return float(np.arctan2(axis @ np.cross(start, end), start @ end - (axis @ start) * (axis @ end)))
 
 
-def _ball(
-    parent: Link,
-    names: list[str],
-    joints: list[str],
-    axes: list[Array],
-    rotation: Float[Array, "3 3"],
-    place: Float[Array, " 3"],
-) -> list[Link]:
-    """Three hinges at one place that together turn to `rotation`."""
+def _euler(parent: Link, axes: list[Array], rotation: Float[Array, "3 3"]) -> list[float]:
+    """The angles about three axes that together turn from `parent` to `rotation`."""
     first, second, third = axes
     local = parent.T_world_link[:3, :3].T @ rotation
     # The second axis is at right angles to both others, wherever they point.
@@ -58,6 +53,23 @@ def _ball(
     angles = [_turn(first, second, across * (np.cross(first, third) @ second or 1))]
     angles.append(_turn(second, third, exp(-angles[0] * first) @ local @ third))
     angles.append(_turn(third, second, exp(-angles[1] * second) @ exp(-angles[0] * first) @ local @ second))
+    return angles
+
+
+def _within_shoulder_limits(angles: list[float]) -> list[float]:
+    """A shoulder's first and last axes are parallel, so (y + pi, -p, r + pi) is the same turn as (y, p, r)."""
+    y, p, r = angles
+    middle = SHOULDER_LIMITS.mean(0)
+    branches = np.array([(y, p, r), (y + np.pi, -p, r + np.pi)])
+    branches = (branches - middle + np.pi) % (2 * np.pi) + middle - np.pi
+    excess = np.abs(branches - branches.clip(*SHOULDER_LIMITS)).sum(1)
+    return list(branches[excess.argmin()].tolist())
+
+
+def _ball(
+    parent: Link, names: list[str], joints: list[str], axes: list[Array], angles: list[float], place: Float[Array, " 3"]
+) -> list[Link]:
+    """Three hinges at one place."""
     links = [parent]
     for name, joint, axis, angle in zip(names, joints, axes, angles, strict=True):
         turned = links[-1].T_world_link[:3, :3] @ exp(angle * axis)
@@ -74,7 +86,10 @@ def _limb(posed: Posed, parent: Link, side: str, parts: tuple[str, str, str]) ->
     rotation = _frame(upper, bend + HINGE_HINT * posed.rotations[indices[0]] @ Z)
     stages = [f"{side[0]}_{stage}_{parts[0]}" for stage in "ypr"]
     axes = [-Z, outward * X, -Y] if leg else [-outward * Z, outward * X, outward * Z]
-    links = _ball(parent, [*stages[:2], names[0]], stages, axes, rotation, top)
+    angles = _euler(parent, axes, rotation)
+    if not leg:
+        angles = _within_shoulder_limits(angles)
+    links = _ball(parent, [*stages[:2], names[0]], stages, axes, angles, top)
     bent = _frame(lower, np.cross(rotation @ Y, lower))
     hinge = Link(names[1], names[0], rigid(bent, middle), axis=-Y, angle=_turn(-Y, Z, rotation.T @ lower))
     return [*links, hinge, Link(names[2], names[1], rigid(bent, end))]
@@ -91,7 +106,8 @@ def links(posed: Posed) -> list[Link]:
     waist = Link("waist", "body", rigid(pelvis @ exp(bow * Y), hips), axis=Y, angle=bow)
     torso = Link("torso", "waist", rigid(_frame(shoulders - hips, chest @ X), shoulders))
     stages, neck = ["r_head", "y_head", "p_head"], posed.joints[JOINT["head"]]
-    found = [body, waist, torso, *_ball(torso, stages, stages, [X, Z, -Y], head, neck)]
+    axes = [X, Z, -Y]
+    found = [body, waist, torso, *_ball(torso, stages, stages, axes, _euler(torso, axes, head), neck)]
     found.append(Link("head", "p_head", rigid(head, neck + head @ HEAD_M)))
     for side in ("left", "right"):
         found += _limb(posed, torso, side, ("shoulder", "elbow", "wrist")) + _limb(
@@ -131,7 +147,7 @@ def urdf(chain: list[Link], id: str) -> str:
         SubElement(joint, "origin", xyz=numbers(offset))
         if link.axis is not None:
             SubElement(joint, "axis", xyz=numbers(link.axis))
-            SubElement(joint, "limit", lower="-3.1416", upper="3.1416", effort="1000", velocity="20")
+            SubElement(joint, "limit", lower=str(-URDF_LIMIT), upper=str(URDF_LIMIT), effort="1000", velocity="20")
         if link.name.endswith(("torso", "elbow", "wrist", "knee", "ankle")):
             shape(link.parent, "cylinder", offset / 2, radius=LIMB_RADIUS_M, length=float(np.linalg.norm(offset)))
     return tostring(robot, "unicode")

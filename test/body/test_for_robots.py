@@ -7,7 +7,7 @@ import pytest
 from hmr_ros import Body
 from hmr_ros.body import rep155
 from hmr_ros.body.describing import Describer
-from hmr_ros.body.pose import STEP
+from hmr_ros.body.pose import STEP, Pose
 from hmr_ros.body.skeleton import JOINT
 from hmr_ros.body.volumes import capsules
 from hmr_ros.geometry.rays import distance_to_rays
@@ -41,11 +41,30 @@ def test_the_urdf_and_the_joint_angles_lead_to_the_links(model, seed):
     for joint in ElementTree.fromstring(rep155.urdf(links, "x")).iter("joint"):
         axis, origin = (joint.find(tag) for tag in ("axis", "origin"))
         turn = angles[joint.get("name")] * np.array(["0", "0", "0"] if axis is None else axis.get("xyz").split(), float)
+        assert axis is None or np.linalg.norm(turn) <= float(joint.find("limit").get("upper"))
         local = rigid(exp(turn), np.array(origin.get("xyz").split(), float))
         T[joint.find("child").get("link")] = T[joint.find("parent").get("link")] @ local
     for link in links:
         assert np.linalg.norm(T[f"{link.name}_x"][:3, 3] - link.T_world_link[:3, 3]) < 0.05, link.name
     assert angles["l_elbow_x"] > 0
+
+
+def shoulder_angles(model, pose):
+    """y, p and r, of the left arm and the right."""
+    angles = {link.joint: link.angle for link in rep155.links(model.posed(pose))}
+    return np.array([[angles[f"{side}_{stage}_shoulder"] for stage in "ypr"] for side in "lr"])
+
+
+def test_shoulders_stay_within_human_descriptions_limits_and_do_not_jump(model):
+    t_pose = shoulder_angles(model, Pose.at_rest())
+    assert np.allclose(t_pose, (0, np.pi / 2, 0), atol=0.35)
+    walking = np.array([shoulder_angles(model, scenes.walker(frame)) for frame in range(40)])
+    joints = np.zeros((30, 24, 3))
+    joints[:, [JOINT["left_shoulder"], JOINT["right_shoulder"]], 2] = np.linspace((-1.2, 1.2), (1.2, -1.2), 30)
+    rising = [replace(Pose.at_rest(), angles=own[1:22].ravel()) for own in joints]
+    for angles in (walking, np.array([shoulder_angles(model, pose) for pose in rising])):
+        assert (angles > (-1.1, -0.4, -1.7)).all() and (angles < (1.9, 3.3, 1.5)).all()
+        assert np.abs(np.diff(angles, axis=0)).max() < 0.5
 
 
 def test_capsules_hold_the_mesh_and_grow_with_the_covariance(model):
