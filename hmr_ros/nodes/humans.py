@@ -16,7 +16,7 @@ from hmr_ros.body.prior import pose_mixture
 from hmr_ros.data.bodies import Body
 from hmr_ros.nodes import messages
 from hmr_ros.nodes.base import LATCHED
-from hmr_ros.nodes.per_person import PerPerson, hri
+from hmr_ros.nodes.per_person import PerPerson, hri, humans_topic
 
 RESIZED = 0.3  # The change of a beta after which the URDF is sent again.
 
@@ -25,7 +25,7 @@ class Humans:
     def __init__(self, node: Node, model: BodyModel, publish_tf: bool) -> None:
         self._model = model
         self._tf = node.create_publisher(TFMessage, "/tf", 100) if publish_tf else None
-        self._tracked = node.create_publisher(hri.IdsList, "humans/bodies/tracked", 1) if hri else None
+        self._tracked = node.create_publisher(hri.IdsList, humans_topic(node, "tracked"), 1) if hri else None
         self._people = PerPerson(node, {"joint_states": (JointState, 1), "urdf": (String, LATCHED)})
         self._sized: dict[str, Body] = {}
 

@@ -1,4 +1,4 @@
-"""REP-155's topics under humans/bodies/<id>, which come and go with the people."""
+"""REP-155's topics under /humans/bodies/<id>, which come and go with the people."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -13,10 +13,15 @@ try:
 except ImportError:
     hri = None
 
-__all__ = ["PerPerson", "hri"]
+__all__ = ["PerPerson", "hri", "humans_topic"]
 
 # With events, a publisher has parts in the executor, and cannot be destroyed from another thread.
 NO_EVENTS = events.PublisherEventCallbacks(use_default_callbacks=False)
+
+
+def humans_topic(node: Node, name: str) -> str:
+    """Absolute, as libhri's names are. ROS cannot remap by a wildcard, so remapping /humans/bodies moves them all."""
+    return f"{node.resolve_topic_name('/humans/bodies')}/{name}"
 
 
 class PerPerson:
@@ -32,7 +37,9 @@ class PerPerson:
                 self._node.destroy_publisher(publisher)
         for id in wanted - self._publishers.keys():
             self._publishers[id] = {
-                name: self._node.create_publisher(kind, f"humans/bodies/{id}/{name}", qos, event_callbacks=NO_EVENTS)
+                name: self._node.create_publisher(
+                    kind, humans_topic(self._node, f"{id}/{name}"), qos, event_callbacks=NO_EVENTS
+                )
                 for name, (kind, qos) in self._topics.items()
             }
 
