@@ -11,11 +11,9 @@ include(CTest)
 
 rosidl_generate_interfaces(${PROJECT_NAME} msg/Evidence.msg msg/Body.msg msg/BodyArray.msg
   msg/Look.msg msg/PersonBox.msg msg/Looks.msg msg/WantedPerson.msg msg/Wanted.msg
+  msg/Separation.msg msg/SeparationArray.msg
   DEPENDENCIES geometry_msgs std_msgs)
 
-# Over the generated package of the same name, with which ament_python_install_package would collide.
-ament_get_python_install_dir(python_dir)
-install(DIRECTORY ${PROJECT_NAME} DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS examples/nearest_person.py DESTINATION lib/${PROJECT_NAME})
 
@@ -50,3 +48,8 @@ endif()
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()
+
+# Over the generated package of the same name, with which ament_python_install_package would collide.
+# This comes last: newer ament installs that package, with its empty __init__.py, from within ament_package().
+ament_get_python_install_dir(python_dir)
+install(DIRECTORY ${PROJECT_NAME} DESTINATION ${python_dir} PATTERN __pycache__ EXCLUDE)

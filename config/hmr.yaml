@@ -16,9 +16,8 @@
     publish_cameras: false
     # Take each camera's looks from an `encoder` node, in place of its images.
     edges: false
-    # Whether images are rectified. `auto`: if `rect` is in the topic. (auto, all, none)
+    # Whether the images are rectified. With `auto`, those whose topic has the word `rect` or `rectified`. (auto, all, none)
     rectified: "auto"
-    # Subscribe to images reliably. The drivers must publish so.
     # `quorum` works with the cameras that delivered. The others, from message_filters, need them all. (quorum, approximate, exact)
     sync: "quorum"
     # Seconds that a frame waits for a camera. With `approximate`, the slop. (0.0 to 10.0)
@@ -56,8 +55,10 @@
     cloud_frame: ""
     # With `cloud_frame`, the cloud stops the robot once the newest frame is this many seconds old. (0.1 to 60.0)
     cloud_timeout: 0.7
-    # With `cloud_frame`, the cloud also stops the robot while any one camera fails.
+    # While any one camera fails, the separation is zero, and the cloud in `cloud_frame` stops the robot.
     stop_unwatched: false
+    # The robot's TF frames whose distance to people is published, each with any radius in metres, as in tool0:0.1.
+    separation_frames: [""]
     # An SMPL .pkl or .npz file, in place of the open body.
     body_model: ""
     # A folder from `adapt` or `train`, in place of the shipped weights.

@@ -1,48 +1,53 @@
 #!/usr/bin/env python3
-"""Publishes the distance from a robot's tool frame to the nearest person's joint, less a safety margin.
+"""Publishes how near the nearest person may be to a robot, and a factor for the robot's speed.
 
-ros2 run hmr_ros nearest_person.py --ros-args -p tool_frame:=tool0
+ros2 launch hmr_ros hmr.launch.py cameras:=/left,/right separation_frames:=tool0:0.1
+ros2 run hmr_ros nearest_person.py
+
+This is no certified safety device.
 """
 
 import contextlib
+import time
 
-import numpy as np
 import rclpy
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
-from rclpy.time import Time
 from std_msgs.msg import Float64
-from tf2_ros import Buffer, TransformException, TransformListener
-from tf_transformations import quaternion_matrix
 
-from hmr_ros.msg import BodyArray
+from hmr_ros.msg import SeparationArray
 
-SIGMAS = 2.8  # The 95% ellipsoid.
+STOP_M, FULL_SPEED_M = 0.3, 1.5
+PERIOD_S = 0.02
+WATCHDOG_S = 0.1  # hmr/separation comes every 0.02 s.
 
 
 class NearestPerson(Node):
     def __init__(self) -> None:
         super().__init__("nearest_person")
-        self.tool = self.declare_parameter("tool_frame", "tool0").value
-        self.buffer = Buffer()
-        self.listener = TransformListener(self.buffer, self)
+        self.nearest = 0.0
+        self.heard = time.monotonic()
         self.distance = self.create_publisher(Float64, "nearest_person", 1)
-        self.create_subscription(BodyArray, "hmr/bodies", self.measure, 1)
+        self.speed = self.create_publisher(Float64, "speed_factor", 1)
+        self.create_subscription(SeparationArray, "hmr/separation", self.receive, 1)
+        # On the steady clock, so that the watchdog runs when /clock does not.
+        self.create_timer(PERIOD_S, self.publish, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def measure(self, message: BodyArray) -> None:
-        try:  # Where the tool is now.
-            pose = self.buffer.lookup_transform(self.tool, message.header.frame_id, Time()).transform
-        except TransformException as error:
-            self.get_logger().warning(str(error), throttle_duration_sec=5)
-            return
-        rotation = quaternion_matrix([pose.rotation.x, pose.rotation.y, pose.rotation.z, pose.rotation.w])[:3, :3]
-        shift = [pose.translation.x, pose.translation.y, pose.translation.z]
-        nearest = np.inf
-        for body in message.bodies:
-            joints = np.array([[joint.x, joint.y, joint.z] for joint in body.joints]) @ rotation.T + shift
-            margins = SIGMAS * np.sqrt(np.linalg.eigvalsh(body.covariance.reshape(-1, 3, 3))[:, -1])
-            nearest = min(nearest, (np.linalg.norm(joints, axis=1) - margins).min())
-        self.distance.publish(Float64(data=max(float(nearest), 0.0)))
+    def receive(self, message: SeparationArray) -> None:
+        self.nearest = min(separation.least_distance for separation in message.separations)
+        self.heard = time.monotonic()
+
+    def publish(self) -> None:
+        if time.monotonic() - self.heard > WATCHDOG_S:
+            self.nearest = 0.0
+            self.get_logger().warning(
+                "hmr/separation is silent. Is the temporal node running, with `separation_frames`?",
+                throttle_duration_sec=5,
+            )
+        share = (self.nearest - STOP_M) / (FULL_SPEED_M - STOP_M)
+        self.distance.publish(Float64(data=self.nearest))
+        self.speed.publish(Float64(data=min(max(share, 0.0), 1.0)))
 
 
 if __name__ == "__main__":

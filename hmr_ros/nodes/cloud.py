@@ -15,6 +15,7 @@ from hmr_ros.data.bodies import Frame
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array, Float, transforms
 from hmr_ros.nodes.base import HmrNode
+from hmr_ros.nodes.distrust import distrust
 from hmr_ros.nodes.obstacles import cloud, occupied
 from hmr_ros.nodes.settings import TemporalSettings
 from hmr_ros.nodes.tf_listener import TfListener
@@ -66,7 +67,7 @@ class CloudPublisher:
             self._publisher.publish(cloud(header, points))
             return
         target = Header(stamp=header.stamp, frame_id=self._settings.cloud_frame)
-        refusal = self._distrust(frame)
+        refusal = distrust(frame, self._settings)
         try:
             T_cloud_world = self._tf.lookup(target.frame_id, header.frame_id, frame.stamp, time.monotonic() + TF_WAIT_S)
         except HmrError as error:  # One late transform stops nothing, but `cloud_timeout` runs on.
@@ -87,11 +88,6 @@ class CloudPublisher:
             for _ in range(LAST_STOPS if self._tf else 0):
                 self._stop()
                 time.sleep(STOP_PERIOD_S)
-
-    def _distrust(self, frame: Frame) -> str:
-        if frame.rig_fault:
-            return "the calibration is wrong"
-        return "a camera cannot see" if self._settings.stop_unwatched and not frame.watched else ""
 
     def _watch(self) -> None:
         with self._lock:

@@ -15,6 +15,7 @@ from hmr_ros.rig.topics import RECTIFIED, RECTIFIED_HELP, topic_name
 BODIES, RAW_BODIES = "hmr/bodies", "hmr/bodies_raw"
 SUBSCRIBERS = "subscribers"  # Of RAW_BODIES, among fusion's diagnostics.
 WANTED, LOOKS_DEPTH = "hmr/wanted", 8
+LARGEST_RADIUS_M = 5.0  # Of a sphere on the robot. A larger one is in other units.
 LOCKSTEP = {"lockstep": "true", "sync_wait": "2"}  # So that no image is lost.
 DEMO = LOCKSTEP | {"cameras": "cam01,cam02,cam03,cam04"}
 LOOPBACK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"} | (
@@ -80,8 +81,28 @@ class TemporalSettings(Shared):
         span=(0.1, 60.0),
     )
     stop_unwatched: bool = setting(
-        False, "With `cloud_frame`, the cloud also stops the robot while any one camera fails."
+        False, "While any one camera fails, the separation is zero, and the cloud in `cloud_frame` stops the robot."
     )
+    separation_frames: tuple[str, ...] = setting(
+        ("",),  # ROS refuses an empty list in a parameter file.
+        "The robot's TF frames whose distance to people is published, each with any radius in metres, as in tool0:0.1.",
+    )
+
+    @property
+    def separation_radii(self) -> dict[str, float]:
+        radii: dict[str, float] = {}
+        for entry in filter(None, self.separation_frames):
+            # Gazebo's frames have double colons.
+            match = re.fullmatch(r"/?((?:[^\s:]|::)+)(?:\s*:\s*(\d+\.?\d*|\.\d+))?", entry)
+            if not match or float(match[2] or 0) > LARGEST_RADIUS_M:
+                raise HmrError(
+                    f"`separation_frames` has {entry!r}. Give a frame, or a frame and a radius of 0 to "
+                    f"{LARGEST_RADIUS_M:g} metres, as in tool0:0.1."
+                )
+            if match[1] in radii:
+                raise HmrError(f"`separation_frames` names {match[1]} twice. Name each frame once.")
+            radii[match[1]] = float(match[2] or 0)
+        return radii
 
 
 @dataclass(frozen=True)

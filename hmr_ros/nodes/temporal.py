@@ -17,8 +17,10 @@ from hmr_ros.messages.reading import to_frame
 from hmr_ros.nodes import markers, messages
 from hmr_ros.nodes.base import ERROR, OK, WARN, HmrNode, Status, run
 from hmr_ros.nodes.cloud import CloudPublisher
+from hmr_ros.nodes.distrust import other_body
 from hmr_ros.nodes.humans import Humans
-from hmr_ros.nodes.obstacles import CollisionObjects
+from hmr_ros.nodes.planning_scene import CollisionObjects
+from hmr_ros.nodes.separation import SeparationPublisher
 from hmr_ros.nodes.settings import BODIES, RAW_BODIES, TemporalSettings
 from hmr_ros.paff.weights import TemporalWeights
 from hmr_ros.temporal.causal import CausalSmoother
@@ -42,6 +44,7 @@ class TemporalNode(HmrNode):
         self._cloud = CloudPublisher(self, self._model, self._own)
         self._humans = Humans(self, self._model, self._own.publish_tf)
         self._objects = CollisionObjects(self, self._model, (f"{self._own.id_prefix}{n + 1}" for n in range(LIVE_IDS)))
+        self._separation = SeparationPublisher(self, self._model, self._own) if self._own.separation_radii else None
         self._newest: msg.BodyArray | None = None
         self._arrived, self._arrived_at = threading.Condition(), -np.inf
         self._status = Status("bodies", OK, "ok")
@@ -51,6 +54,8 @@ class TemporalNode(HmrNode):
         self.start_thread(self._work)
 
     def _queue(self, message: msg.BodyArray) -> None:
+        if self._separation:
+            self._separation.receive(message)
         with self._arrived:
             self._newest, self._arrived_at = message, time.monotonic()
             self._arrived.notify()
@@ -64,10 +69,7 @@ class TemporalNode(HmrNode):
                 self._status = self._publish(message)
 
     def _publish(self, message: msg.BodyArray) -> Status:
-        if message.body_model != self._model.name:
-            fault = (
-                f"fusion's body is {message.body_model}, and ours {self._model.name}. Give both the same body_model."
-            )
+        if fault := other_body(message, self._model):
             return Status("bodies", ERROR, fault)
         self._waiting.append(message)
         frame = self._smoothing.step(to_frame(message)) if self._smooths else to_frame(message)
@@ -80,7 +82,7 @@ class TemporalNode(HmrNode):
             self._ids = ids
             self.get_logger().info(f"In view: {', '.join(ids) or 'nobody'}.")
         self._humans.publish(header, frame.bodies)
-        self._objects.publish(header, frame.bodies)
+        self._objects.update(header, frame.bodies)
         self._cloud.publish(header, frame)
         if self._markers.get_subscription_count():
             self._markers.publish(markers.of_bodies(header, self._model, frame.bodies))
@@ -92,11 +94,14 @@ class TemporalNode(HmrNode):
         if time.monotonic() - self._arrived_at > SILENT_S:
             waiting = f"waiting for {self.resolve_topic_name(RAW_BODIES)}. See the fusion node's diagnostics."
             status = Status("bodies", WARN, waiting)
+        cloud = Status("cloud", OK, "ok")
         if reason := self._cloud.stopping:
-            return [status, Status("cloud", WARN, f"stopping the robot: {reason}.")]
-        return [status, Status("cloud", OK, "ok")]
+            cloud = Status("cloud", WARN, f"stopping the robot: {reason}.")
+        return [status, cloud, self._separation.status()] if self._separation else [status, cloud]
 
     def destroy_node(self) -> None:
+        if self._separation:
+            self._separation.close()
         self._cloud.close()
         super().destroy_node()
 

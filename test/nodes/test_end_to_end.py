@@ -179,30 +179,31 @@ def test_the_launch_file_starts_both_nodes():
             "hmr.launch.py",
             "cameras:=/a/image_raw,/b",
             "temporal:=off",
+            "separation_frames:=a_optical:0.1,b_optical",
         ]
         with subprocess.Popen(command, start_new_session=True, stdout=subprocess.PIPE, text=True) as launch:
             try:
                 robot.sees(["/a/image_raw", "/b"])
+                robot.says("temporal: separation", "ok")
             finally:
                 os.killpg(launch.pid, signal.SIGINT)
             assert len(re.findall("finished cleanly", launch.communicate(timeout=30)[0])) == 2
 
 
-@pytest.mark.skipif(
-    not (find_spec("tf2_ros") and find_spec("tf_transformations")),
-    reason="tf2_ros or tf_transformations is not installed",
-)
-def test_the_example_gives_the_distance_from_a_tool():
+def test_the_example_gives_the_distance_from_a_tool_and_zero_when_a_node_hangs_or_dies(model):
     with ros.robot(drivers := pair()) as robot:
         tool = rigid(exp(np.array([0.3, 1, 0])), np.array([0, -1.5, 1]))
         robot.place({("world", d.frame): invert(d.camera.T_camera_world) for d in drivers} | {("world", "tool0"): tool})
-        distances = robot.listen(Float64, "/nearest_person")
-        robot.start("temporal")
-        robot.start("fusion")
-        with subprocess.Popen([sys.executable, Path(__file__).parents[2] / "examples/nearest_person.py"]) as example:
-            try:
-                until(lambda: len(distances) > 3)
-            finally:
-                example.send_signal(signal.SIGINT)
-        true = np.linalg.norm(scenes.joints_of(ros.STANDING) - tool[:3, 3], axis=1).min()
-        assert true - 0.35 < distances[-1].data < true
+        distances, speeds = robot.listen(Float64, "/nearest_person"), robot.listen(Float64, "/speed_factor")
+        example = subprocess.Popen([sys.executable, Path(__file__).parents[2] / "examples/nearest_person.py"])
+        robot.stack.enter_context(example)
+        robot.stack.callback(example.send_signal, signal.SIGINT)
+        true = np.linalg.norm(model.vertices(ros.STANDING) - tool[:3, 3], axis=1).min() - 0.1
+        temporal, fusion = robot.start("temporal", separation_frames=["tool0:0.1"]), robot.start("fusion")
+        for node, ending in ((temporal, signal.SIGSTOP), (fusion, signal.SIGKILL)):
+            until(lambda: distances and speeds and 0 < distances[-1].data < true and 0 < speeds[-1].data < 1)
+            node.send_signal(ending)
+            distances.clear()
+            until(lambda: len(distances) > 30 and not any(own.data for own in list(distances)[-30:]))
+            assert speeds[-1].data == 0
+            node.send_signal(signal.SIGCONT)

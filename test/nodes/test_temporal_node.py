@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from rclpy.qos import qos_profile_sensor_data
 from ruamel.yaml import YAML
-from sensor_msgs.msg import PointCloud2
+from sensor_msgs.msg import JointState, PointCloud2
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
@@ -17,10 +17,10 @@ from hmr_ros import Frame
 from hmr_ros.body.files import load_body
 from hmr_ros.geometry.transforms import rigid
 from hmr_ros.messages.reading import nanoseconds_of, to_frame
-from hmr_ros.msg import BodyArray
+from hmr_ros.msg import BodyArray, SeparationArray
 from hmr_ros.nodes import messages
 from hmr_ros.nodes.settings import TemporalSettings
-from support import ros
+from support import ros, scenes
 from support.bodies import body_at, every_state
 from support.ros import until
 
@@ -47,16 +47,22 @@ def stops(cloud):
 
 @pytest.fixture
 def robot():
-    """It sends its `frame`, if it has one, on every tick."""
+    """It sends its `frame`, and the place of its `tool`, if it has them, on every tick."""
     with ros.robot([]) as robot:
         raw = robot.node.create_publisher(BodyArray, "hmr/bodies_raw", 5)
 
         def send(stamp):
             if frame := robot.frame:
                 header = messages.header(nanoseconds_of(stamp), robot.world)
+                if robot.measuring:
+                    frame = replace(frame, bodies=[replace(body, measured=time.time()) for body in frame.bodies])
                 raw.publish(messages.builder.body_array(header, frame, load_body().name))
+            if robot.tool is not None:
+                links = messages.transforms(stamp, [("base_link", "tool0")], rigid(np.eye(3), robot.tool)[None])
+                robot.tf.publish(TFMessage(transforms=links))
 
         robot.frame, robot.world = None, "world"
+        robot.measuring, robot.tool = False, None
         robot.on_tick = send
         robot.clouds = robot.listen(PointCloud2, "hmr/cloud", qos_profile_sensor_data)
         robot.place({("world", "base_link"): rigid(np.eye(3), BASE)})
@@ -137,3 +143,80 @@ def test_every_field_reaches_the_smoothed_bodies(robot):
         for ours, theirs in zip(sent.bodies, heard.bodies, strict=True):
             for name in ("coarse", "predicted", "measured", "seen", "hands", "forecast_joints", "forecast_covariance"):
                 np.testing.assert_equal(getattr(theirs, name), getattr(ours, name))
+
+
+def test_the_separation_is_zero_whenever_we_cannot_say(robot, model):
+    heard = robot.listen(SeparationArray, "hmr/separation")
+    node = robot.start("temporal", separation_frames="tool0:0.1, base_link", lag=6, stop_unwatched=True)
+    occupied, tool = replace(EMPTY, bodies=(body_at(ros.STANDING),)), np.array([-0.5, 0, 1])
+    robot.measuring = True
+
+    def comes(condition):
+        heard.clear()
+        return until(lambda: next(filter(condition, list(heard)), None), lambda: heard[-1])
+
+    def is_zero(reason):
+        message = comes(lambda message: reason in message.fault)
+        assert [(own.distance, own.least_distance) for own in message.separations] == [(0, 0)] * 2
+
+    is_zero("fusion is down")
+    robot.frame = EMPTY
+    is_zero("between tool0 and world")
+    robot.says("temporal: separation", "between tool0 and world")
+    robot.tool = tool
+    assert comes(lambda message: not message.fault).separations[0].least_distance == np.inf
+    true = np.linalg.norm(model.vertices(ros.STANDING) - BASE - tool, axis=1).min() - 0.1
+    for name, value, reason in (
+        ("frame", None, "fusion is down"),
+        ("frame", replace(EMPTY, watched=False, rig_fault="a and b share nobody."), "calibration is wrong"),
+        ("frame", replace(EMPTY, watched=False), "a camera cannot see"),
+        ("tool", None, "tool0 is stale"),
+        ("clock", -30, "use_sim_time"),
+    ):
+        robot.frame, robot.tool = occupied, tool
+        first, second = comes(lambda message: message.separations[0].person).separations
+        assert (first.frame, first.radius, first.person, second.frame) == ("tool0", 0.1, "p1", "base_link")
+        assert first.least_distance < first.distance == pytest.approx(true, abs=0.02)
+        setattr(robot, name, value)
+        is_zero(reason)
+    node.send_signal(signal.SIGINT)
+    assert node.wait(20) == 0
+
+
+def test_rep_155s_topics_stay_where_libhri_listens_unless_they_are_remapped(robot):
+    robot.frame = replace(EMPTY, bodies=(body_at(ros.STANDING),))
+    for name, root in (("left", "/humans/bodies"), ("right", "/right/humans/bodies")):
+        remapping = ["-r", "/humans/bodies:=humans/bodies"] * (name == "right")
+        robot.namespace = f"/{name}"
+        robot.start("temporal", "-r", "hmr/bodies_raw:=/hmr/bodies_raw", *remapping)
+        robot.listen(JointState, f"{root}/p1/joint_states")
+    until(lambda: all(robot.heard[f"{root}/humans/bodies/p1/joint_states"] for root in ("", "/right")))
+    assert robot.node.count_publishers("/humans/bodies/p1/joint_states") == 1
+
+
+def test_moveit_gets_a_crowd_at_a_pace_and_only_removals_of_what_it_has(robot):
+    service = pytest.importorskip("moveit_msgs.srv", reason="moveit_msgs is not installed").GetPlanningScene
+    kind = pytest.importorskip("moveit_msgs.msg").CollisionObject
+    scene, removals = {"table", "body_left1", "body_p40"}, []
+
+    def apply(message):
+        if message.operation == kind.ADD:
+            scene.add(message.id)
+        else:
+            scene.discard(message.id)
+            removals.append(message.id)
+
+    def answer(request, response):
+        response.scene.world.collision_objects = [kind(id=name) for name in scene]
+        return response
+
+    robot.node.create_subscription(kind, "hmr/collision_objects", apply, 10)
+    robot.node.create_service(service, "get_planning_scene", answer)
+    crowd = tuple(body_at(scenes.pose_at(0, (number, 0)), id=f"p{number}") for number in range(1, 13))
+    robot.frame = replace(EMPTY, bodies=crowd)
+    robot.start("temporal", temporal="off", publish_tf=False)
+    names = {f"body_{body.id}" for body in crowd}
+    until(lambda: scene == {"table", "body_left1", *names}, lambda: scene)
+    robot.frame = EMPTY
+    until(lambda: scene == {"table", "body_left1"}, lambda: scene)
+    assert set(removals) == {"body_p40", *names}
