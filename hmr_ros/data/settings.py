@@ -51,6 +51,8 @@ class Settings(Checked):
         span=(0.0, 3600.0),
     )
     id_memory_s: float = setting(120.0, "Seconds for which an id waits for its person to return.", span=(0.0, 86400.0))
+    hands: bool = setting(False, "Find each person's fingers, and correct the turn of their wrists.")
+    forecast: float = setting(0.0, "Seconds ahead for which the joints are forecast. 0 is off.", span=(0.0, 0.5))
     temporal: str = setting(
         "causal",
         "Smoothing: `causal` uses earlier frames only, and `full`, for recordings, also looks ahead.",
