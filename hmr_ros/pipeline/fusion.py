@@ -1,6 +1,6 @@
 """The frame loop: from one frame's views to the bodies in it, before smoothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Generic
 
@@ -12,7 +12,7 @@ from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.cameras.monitor import CameraMonitor
 from hmr_ros.cameras.periods import Input, Periods
 from hmr_ros.cameras.rig_watch import RigWatch, Shared
-from hmr_ros.data.bodies import Frame
+from hmr_ros.data.bodies import Body, Frame
 from hmr_ros.data.settings import Settings
 from hmr_ros.data.views import check_views
 from hmr_ros.estimation.interface import Effort, Estimator, Kind, Observed
@@ -48,6 +48,7 @@ class Fusion(Generic[Input, Kind]):
             TrackingConfig(settings.people, settings.hold_s, settings.id_memory_s), ids or Ids(), self._points
         )
         self.front_end = front_end
+        self.finish: Callable[[Sequence[Input], tuple[Body, ...]], tuple[Body, ...]] | None = None  # Adds the hands.
         in_one_world = self.calibrated and not settings.stills
         self._prepare = front_end.prepare if in_one_world and isinstance(front_end, LooksAhead) else None
         self._estimator = estimator
@@ -87,6 +88,7 @@ class Fusion(Generic[Input, Kind]):
             # Under a wrong calibration, each camera's person would be a phantom at a place of its own.
             believed = [track for track in self.tracks.published if not set(track.estimate.cameras) <= set(rig.wrong)]
             bodies = bodies_of(believed, stamp, self._describer, self.card, self.tracks.config)
+            bodies = self.finish(working, bodies) if self.finish else bodies
         reports = camera_reports(faults, self._monitor.bumps.doubts, self.tracks.in_state(State.FITTED))
         crowded = stamp - self.tracks.turned_away_at < CROWDED_S
         return Frame(stamp, bodies, self._shot, reports, self.calibrated, crowded, self.card.digest, rig.fault)
