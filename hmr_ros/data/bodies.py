@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hmr_ros.data.measurements import Measurements
+from hmr_ros.data.zones import ZoneReport
 from hmr_ros.geometry import Array, Bool, Float
 
 PARAMETERS = ("global_orient", "body_pose", "betas", "transl")  # SMPL's.
@@ -82,6 +83,7 @@ class Frame:
     seeing: tuple[str, ...] = ()  # The cameras that could see. `Coverage` knows the rig, and fills this and the next.
     watched: bool = False  # Every camera works and the calibration holds, so a lack of bodies can be believed.
     forecast: float = 0  # The seconds ahead of each body's forecast, if it has one.
+    zones: tuple[ZoneReport, ...] = ()  # One for each zone to watch.
 
     @property
     def blind(self) -> bool:

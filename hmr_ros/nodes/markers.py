@@ -85,6 +85,20 @@ def of_bodies(header: Header, model: BodyModel, bodies: Sequence[Body]) -> Marke
     return MarkerArray(markers=drawn)
 
 
+def wireframe(header: Header, number: int, edges: Array, colour: Array, text: str) -> list[Marker]:
+    corners = edges.reshape(-1, 3)
+    lines = _marker(header, "zone", number, Marker.LINE_LIST, colour, 1.0, (0.015, 0, 0), points=points(corners))
+    return [lines, _label(header, "name", number, text, np.r_[corners.mean(0)[:2], corners[:, 2].max() + 0.1])]
+
+
+def clearance(header: Header, number: int, centre: Array, radius: float, distance: float) -> list[Marker]:
+    """A sphere of the robot, from red at no distance to green at a metre."""
+    share, (pose,) = min(distance, 1), poses(rigid(np.eye(3), centre)[None])
+    colour, sizes = np.array([1 - share, share, 0.1]), [2 * max(radius, 0.02)] * 3
+    sphere = _marker(header, "sphere", number, Marker.SPHERE, colour, 0.5, sizes, pose=pose)
+    return [sphere, _label(header, "distance", number, f"{distance:.2f} m", centre + np.array([0, 0, radius + 0.1]))]
+
+
 def frustum(header: Header, camera: Camera, number: int) -> list[Marker]:
     corners = camera.centre + FRUSTUM_M * camera.rays(np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * camera.lens.size)
     lines = np.stack([np.tile(camera.centre, (4, 1)), corners, corners, np.roll(corners, 1, 0)], 1).reshape(-1, 3)
