@@ -9,7 +9,9 @@ from hmr_ros.data.limits import MOST_CAMERAS, MOST_PEOPLE
 
 
 def setting(default: Any, description: str, **rules: Any) -> Any:
-    """`rules` may hold `choices`, `span` (the least and the most), `path`, and `switch` (true, false or unset)."""
+    """`rules` may hold `choices`, `span` (the least and the most), `path`, `switch` (true, false or unset), and
+    `live`, for a parameter that may be set while a node runs.
+    """
     return field(default=default, metadata={"description": description, **rules})
 
 
@@ -36,7 +38,7 @@ class Settings(Checked):
     views: int = setting(
         4, "The most views encoded for a person in a frame, unless `thorough` is on.", span=(1, MOST_CAMERAS)
     )
-    people: int = setting(20, "The most people followed at once.", span=(1, MOST_PEOPLE))
+    people: int = setting(20, "The most people followed at once.", span=(1, MOST_PEOPLE), live=True)
     no_calibration: bool = setting(False, "Ignore the cameras' poses. Bodies are then in the first camera's frame.")
     stills: bool = setting(False, "The frames are unrelated photographs: treat each alone.")
     thorough: bool | None = setting(
@@ -49,8 +51,14 @@ class Settings(Checked):
         5.0,
         "Seconds for which a person who is lost inside the watched space is still reported, as predicted.",
         span=(0.0, 3600.0),
+        live=True,
     )
-    id_memory_s: float = setting(120.0, "Seconds for which an id waits for its person to return.", span=(0.0, 86400.0))
+    id_memory_s: float = setting(
+        120.0, "Seconds for which an id waits for its person to return.", span=(0.0, 86400.0), live=True
+    )
+    zones: Path | None = setting(
+        None, "A YAML file of zones to watch and to ignore, and of masks.", path=True, live=True
+    )
     hands: bool = setting(False, "Find each person's fingers, and correct the turn of their wrists.")
     forecast: float = setting(0.0, "Seconds ahead for which the joints are forecast. 0 is off.", span=(0.0, 0.5))
     temporal: str = setting(

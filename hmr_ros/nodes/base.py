@@ -7,16 +7,17 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from typing import Any, TypeVar
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import ParameterException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
@@ -24,7 +25,7 @@ from rclpy.timer import Timer
 from hmr_ros.data.errors import HmrError
 from hmr_ros.inference.threads import own_the_process
 from hmr_ros.nodes.dds import dds_environment, free_abandoned_segments
-from hmr_ros.nodes.settings import PARAMETERS
+from hmr_ros.nodes.settings import PARAMETERS, declared_default, typed
 
 try:
     from rclpy import event_handler as events
@@ -53,39 +54,41 @@ class HmrNode(Node):
         super().__init__(name)
         self.stopping = threading.Event()
         self.failure: BaseException | None = None
-        self._values = {item.name: self._declare(item.name, item.default, item.metadata) for item in PARAMETERS[name]}
+        self._items = {item.name: item for item in PARAMETERS[name]}
+        self._values = {item.name: self._declare(item) for item in PARAMETERS[name]}
         self._threads: list[threading.Thread] = []
         self._logged: dict[str, float] = {}
+        self.add_on_set_parameters_callback(self._on_set)
 
-    def _declare(self, name: str, default: Any, rules: Any) -> Any:
-        descriptor = ParameterDescriptor(description=rules["description"], read_only=True)
+    def _declare(self, item: Field[Any]) -> Any:
+        rules = item.metadata
+        live = "live" in rules and type(self).change is not HmrNode.change
+        descriptor = ParameterDescriptor(description=rules["description"], read_only=not live, dynamic_typing=True)
         descriptor.additional_constraints = ", ".join(rules.get("choices", ()))
         if "span" in rules:
-            whole, (least, most) = isinstance(default, int), rules["span"]
+            whole, (least, most) = isinstance(item.default, int), rules["span"]
             span = (IntegerRange if whole else FloatingPointRange)(from_value=least, to_value=most)
             setattr(descriptor, "integer_range" if whole else "floating_point_range", [span])
-        # YAML makes 1 of 1.0, false of off, and text of a list of one, so types are settled here.
-        descriptor.dynamic_typing = True
-        start = [""] if isinstance(default, tuple) else "" if default is None else default
         try:
-            value = self.declare_parameter(name, start, descriptor).value
+            return typed(item, self.declare_parameter(item.name, declared_default(item), descriptor).value)
         except ParameterException as error:
             raise HmrError(
-                f"`{name}` is out of range. Choose from {rules['span'][0]} to {rules['span'][1]}."
+                f"`{item.name}` is out of range. Choose from {rules['span'][0]} to {rules['span'][1]}."
             ) from error
-        if "switch" in rules and (isinstance(value, bool) or value == ""):
-            return None if value == "" else value
-        if value is False and "off" in rules.get("choices", ()):
-            return "off"
-        if isinstance(default, tuple) and isinstance(value, str | list):
-            return tuple(
-                part.strip() for part in map(str, value.split(",") if isinstance(value, str) else value) if part.strip()
-            )
-        if "switch" in rules:
-            raise HmrError(f"`{name}` is {value!r}. Give true or false, or leave it out.")
-        if type(value) is not type(start) and (type(value), type(start)) != (int, float):
-            raise HmrError(f"`{name}` is {value!r}. Give a value like its default, {start!r}.")
-        return value
+
+    def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
+        before, ours = self._values, [own for own in parameters if own.name in self._items]
+        try:
+            self._values = before | {own.name: typed(self._items[own.name], own.value) for own in ours}
+            if ours:
+                self.change({own.name for own in ours})
+        except HmrError as error:
+            self._values = before
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    def change(self, names: set[str]) -> None:
+        """Takes up new values, which `chosen` now gives. To refuse them it changes nothing, and raises."""
 
     def chosen(self, kind: type[Kind]) -> Kind:
         """The settings of this kind, from the node's parameters."""

@@ -3,6 +3,7 @@
 import os
 import time
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -21,7 +22,7 @@ from hmr_ros.nodes.following import Follower
 from hmr_ros.nodes.inputs import REMEMBERED_S, Source
 from hmr_ros.nodes.placing import Placer
 from hmr_ros.nodes.settings import FusionSettings, config_file
-from hmr_ros.rig.calibration import load_rig
+from hmr_ros.rig.calibration import fitted, load_rig
 from hmr_ros.rig.camera_info import first_of_pair, has_baseline
 from hmr_ros.rig.driver_formats import WireImage
 from hmr_ros.rig.encodings import Sensor
@@ -53,6 +54,7 @@ class CameraInput(Source):
         self._info_at = -np.inf
         self._other_infos: dict[str, CameraInfo] = {}
         self._sensor = Sensor()
+        self.size: tuple[int, int] | None = None  # Of its last image.
         self._losses = deque[bool](maxlen=COUNTED_IMAGES)  # For each of the driver's last images.
 
     @property
@@ -80,14 +82,16 @@ class CameraInput(Source):
         if self._candidate not in (wanted, before):
             return
         self.topic, kind = self._candidate, IMAGE_TYPES[topics[self._candidate]]
-        self._resolver = CameraResolver(
-            self.name, self._known, bool(self._placer), self.topic, self._settings.rectified
-        )
+        self.recalibrate(self._known)
         self._followers[info_topic(self.topic)] = Follower(
             self._node, CameraInfo, info_topic(self.topic), self._on_info
         )
         receive = partial(self._on_image, kind is CompressedImage)
         self._followers[self.topic] = Follower(self._node, kind, self.topic, receive, self._on_loss)
+
+    def recalibrate(self, known: Camera | None) -> None:
+        self._known = known
+        self._resolver = CameraResolver(self.name, known, bool(self._placer), self.topic, self._settings.rectified)
 
     def _listen_for_its_pair(self) -> None:
         """The pair's first camera need not be one of ours."""
@@ -137,6 +141,7 @@ class CameraInput(Source):
 
     def view(self, decoded: Pixels, stamp: float, period: float, deadline: float) -> View:
         lookup = partial(self._placer.lookup, self, stamp, deadline) if self._placer else None
+        self.size = decoded.size
         first = first_of_pair(self._info, self.frame, list(self._other_infos.values()))
         camera = self._resolver(decoded.size, self._info, lookup, first)
         if self._placer and self._known:
@@ -144,13 +149,30 @@ class CameraInput(Source):
         return View(camera, decoded, stamp, period)
 
 
-def camera_inputs(node: HmrNode, settings: FusionSettings, calibrated: bool) -> dict[str, CameraInput]:
+def _known_cameras(settings: FusionSettings, calibrated: bool) -> dict[str, Camera | None]:
     rig = load_rig(settings.calibration, calibrated, settings.calibration_unit or None) if settings.calibration else {}
-    placer = Placer(node, settings, bool(rig)) if calibrated else None
-    inputs = {
-        name: CameraInput(node, name, settings, calibrated_as(rig, name) if rig else None, placer)
-        for name in settings.cameras
-    }
-    if placer:
-        placer.sources.update(inputs)
-    return inputs
+    return {name: calibrated_as(rig, name) if rig else None for name in settings.cameras}
+
+
+class CameraInputs(dict[str, CameraInput]):
+    def __init__(self, node: HmrNode, settings: FusionSettings, calibrated: bool) -> None:
+        self._placer = Placer(node, settings) if calibrated else None
+        known = _known_cameras(settings, calibrated)
+        super().__init__({name: CameraInput(node, name, settings, own, self._placer) for name, own in known.items()})
+        if self._placer:
+            self._placer.sources.update(self)
+
+    def recalibration(self, settings: FusionSettings) -> Callable[[], None]:
+        """Reads and checks the calibration that these settings name. Call the result between two frames."""
+        known = _known_cameras(settings, bool(self._placer))
+        for name, camera in known.items():
+            if camera and (size := self[name].size):
+                fitted(camera, size)
+        if self._placer:
+            self._placer.listen_if_needed(settings)
+
+        def take_up() -> None:
+            for name, camera in known.items():
+                self[name].recalibrate(camera)
+
+        return take_up

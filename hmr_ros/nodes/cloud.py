@@ -37,7 +37,7 @@ class CloudPublisher:
     """Only `cloud_frame` says where the robot is. Without it the cloud holds the people, and stops nothing."""
 
     def __init__(self, node: HmrNode, model: BodyModel, settings: TemporalSettings) -> None:
-        self._node, self._model, self._settings = node, model, settings
+        self._node, self._model, self.settings = node, model, settings
         self._publisher = node.create_publisher(PointCloud2, "hmr/cloud", 1)
         self._lock = threading.Lock()  # A timer's stop must not overtake the frame that ends it.
         self._stamp = -np.inf  # Of the last cloud of people, on the node's clock.
@@ -56,7 +56,7 @@ class CloudPublisher:
             return ""
         age = max(self._node.seconds() - self._stamp, time.monotonic() - self._sent_at)
         return self._refusal or (
-            "no frame is as recent as `cloud_timeout`" if age > self._settings.cloud_timeout else ""
+            "no frame is as recent as `cloud_timeout`" if age > self.settings.cloud_timeout else ""
         )
 
     def publish(self, header: Header, frame: Frame) -> None:
@@ -66,8 +66,8 @@ class CloudPublisher:
         if not self._tf:
             self._publisher.publish(cloud(header, points))
             return
-        target = Header(stamp=header.stamp, frame_id=self._settings.cloud_frame)
-        refusal = distrust(frame, self._settings)
+        target = Header(stamp=header.stamp, frame_id=self.settings.cloud_frame)
+        refusal = distrust(frame, self.settings)
         try:
             T_cloud_world = self._tf.lookup(target.frame_id, header.frame_id, frame.stamp, time.monotonic() + TF_WAIT_S)
         except HmrError as error:  # One late transform stops nothing, but `cloud_timeout` runs on.
@@ -95,5 +95,5 @@ class CloudPublisher:
                 self._stop()
 
     def _stop(self) -> None:
-        header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=self._settings.cloud_frame)
+        header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=self.settings.cloud_frame)
         self._publisher.publish(cloud(header, self._disc))

@@ -10,7 +10,7 @@ from hmr_ros.data.settings import Settings
 from hmr_ros.frontend.remote import Edge, Wanted
 from hmr_ros.nodes import edge_messages, messages
 from hmr_ros.nodes.base import HmrNode, run
-from hmr_ros.nodes.camera_input import camera_inputs
+from hmr_ros.nodes.camera_input import CameraInputs
 from hmr_ros.nodes.inputs import Inputs
 from hmr_ros.nodes.settings import LOOKS_DEPTH, WANTED, FusionSettings, looks_topic
 from hmr_ros.vision.pretrained import verifier_session
@@ -22,7 +22,8 @@ class EncoderNode(HmrNode):
         self._own = own = self.chosen(FusionSettings)
         self._edges = {name: Edge(self.chosen(Settings)) for name in own.cameras}
         self._looks = {name: self.create_publisher(msg.Looks, looks_topic(name), LOOKS_DEPTH) for name in own.cameras}
-        self._inputs = Inputs(self, camera_inputs(self, own, calibrated=True), own.sync, own.sync_wait)
+        self._cameras = CameraInputs(self, own, calibrated=True)
+        self._inputs = Inputs(self, self._cameras, own.sync, own.sync_wait)
         self._wanted: Wanted | None = None
         self.create_subscription(
             msg.Wanted, WANTED, self._want, QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -32,6 +33,9 @@ class EncoderNode(HmrNode):
         self.get_logger().info(f"Running on {device}.")
         self.report(self._inputs.statuses)
         self.start_thread(self._work)
+
+    def change(self, names: set[str]) -> None:
+        self._inputs.changes.append(self._cameras.recalibration(self.chosen(FusionSettings)))
 
     def _want(self, message: msg.Wanted) -> None:
         self._wanted = edge_messages.to_wanted(message)

@@ -12,19 +12,25 @@ from std_msgs.msg import Header
 from hmr_ros import msg  # type: ignore[attr-defined]
 from hmr_ros.cameras.coverage import Coverage
 from hmr_ros.data.bodies import Frame
+from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
 from hmr_ros.frontend.remote import Wanted
 from hmr_ros.nodes import edge_messages, messages
 from hmr_ros.nodes.base import ERROR, OK, WARN, HmrNode, Status, run
-from hmr_ros.nodes.camera_input import camera_inputs
+from hmr_ros.nodes.camera_input import CameraInputs
 from hmr_ros.nodes.edge_input import EdgeInput
+from hmr_ros.nodes.heartbeat import start_heartbeat
 from hmr_ros.nodes.inputs import Inputs, Source
 from hmr_ros.nodes.pictures import Pictures
 from hmr_ros.nodes.settings import RAW_BODIES, SUBSCRIBERS, WANTED, FusionSettings
+from hmr_ros.nodes.zones import ZonePublisher
 from hmr_ros.pipeline import assembly
 from hmr_ros.pipeline.fusion import Fusion
+from hmr_ros.tracking.config import TrackingConfig
 from hmr_ros.tracking.ids import LIVE_IDS, Ids
 from hmr_ros.vision.pretrained import pretrained_sessions, verifier_session
+from hmr_ros.zones.files import Zones, load_zones
+from hmr_ros.zones.keeper import ZoneKeeper
 
 BLIND_S = 1.5  # With no frame for this long, the node says that it sees nothing.
 
@@ -44,7 +50,7 @@ class FusionNode(HmrNode):
             self._fusion = assembly.for_images(settings, ids, reference=own.cameras[0])
             self._device = pretrained_sessions(settings.device)[0].device
             verifier_session(self._device)
-            sources = camera_inputs(self, own, not settings.no_calibration)
+            sources = CameraInputs(self, own, not settings.no_calibration)
         self._inputs = Inputs(self, sources, own.sync, own.sync_wait)
         self._wanted = self.create_publisher(msg.Wanted, WANTED, 1) if own.edges else None
         self.get_logger().info(f"Running on {self._device}, with the body {self._fusion.model.name}.")
@@ -52,8 +58,38 @@ class FusionNode(HmrNode):
         self._pictures = Pictures(self, self._fusion.model, own.cameras)
         self._frame, self._sent, self._delay = Frame(0, ()), deque[float](maxlen=30), 0.0
         self._rig_fault = ""
+        self._blind = False
+        self._zones: ZonePublisher | None = None
+        if settings.zones:
+            self._fusion.zones = self._keeper_of(self._fusion.zones.zones)
         self.report(self._statuses)
+        start_heartbeat(self, lambda: not self._blind)
         self.start_thread(self._work)
+
+    def _keeper_of(self, zones: Zones) -> ZoneKeeper:
+        zones.check_cameras(self._own.cameras)
+        self._zones = self._zones or ZonePublisher(self, self._own)
+        return self._zones.keeper_of(zones)
+
+    def change(self, names: set[str]) -> None:
+        own, settings, sources = self.chosen(FusionSettings), self.chosen(Settings), self._inputs.sources
+        recalibrate = None
+        if names & {"calibration", "calibration_unit"}:
+            if not isinstance(sources, CameraInputs):
+                raise HmrError("With `edges`, each encoder node has the calibration of its cameras. Set it there.")
+            recalibrate = sources.recalibration(own)
+        keeper = self._keeper_of(load_zones(settings.zones, self._fusion.calibrated)) if "zones" in names else None
+
+        def take_up() -> None:
+            self._fusion.settings = settings
+            self._fusion.tracks.config = TrackingConfig.of(settings)
+            if recalibrate:
+                recalibrate()
+                self._fusion.restart()
+            if keeper:
+                self._fusion.rezone(keeper)
+
+        self._inputs.changes.append(take_up)
 
     def _work(self) -> None:
         first = self._inputs.sources[self._own.cameras[0]]
@@ -62,6 +98,7 @@ class FusionNode(HmrNode):
             failing = self._inputs.failing()
             frame = coverage.step(self._fusion.step(views), failing)
             self._rig_fault = frame.rig_fault
+            self._blind = frame.blind
             header = messages.header(nanoseconds, self._own.world_frame if frame.calibrated else first.frame)
             self._inputs.reports |= {report.name: report for report in frame.cameras}
             if self._wanted:
@@ -70,6 +107,8 @@ class FusionNode(HmrNode):
                 )
             if not frame.blind:
                 self._publish(header, frame)
+            if self._zones:
+                self._zones.publish(header, frame.zones)
             self._pictures.publish(header, views, frame, {name: s.frame for name, s in self._inputs.sources.items()})
 
     def _publish(self, header: Header, frame: Frame) -> None:
@@ -79,6 +118,7 @@ class FusionNode(HmrNode):
 
     def _statuses(self) -> list[Status]:
         statuses, sent, frame = self._inputs.statuses(), list(self._sent), self._frame
+        statuses += [self._zones.status()] if self._zones else []
         values: dict[str, object] = {SUBSCRIBERS: self._bodies.get_subscription_count()}
         if not sent or time.monotonic() - sent[-1] > BLIND_S:
             blind = "nothing is published, since no camera gives a usable image."

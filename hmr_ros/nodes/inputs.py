@@ -90,6 +90,7 @@ class Inputs:
             else FilterSynchroniser(list(sources), sync, sync_wait)
         )
         self.arrivals: dict[str, float] = {}  # Of the last frame's items.
+        self.changes = deque[Callable[[], None]]()  # To be made between two frames, on the thread that works them.
         self.reports: dict[str, CameraReport] = {}
         for source in sources.values():
             source.deliver = self._queue
@@ -117,6 +118,8 @@ class Inputs:
                     self._arrived.wait(POLL_S)
                     continue
                 periods = {name: self._synchroniser.feeds[name].sensor_period for name in frame}
+            while self.changes:
+                self.changes.popleft()()
             began = time.monotonic()
             self.arrivals = {name: own.arrival for name, own in frame.items()}
             decoded = parallel_map(self._decoded, frame, frame.values())

@@ -6,12 +6,14 @@ from functools import partial
 
 from std_msgs.msg import Empty, Header
 from tf2_msgs.msg import TFMessage
+from visualization_msgs.msg import Marker, MarkerArray
 
 from hmr_ros import msg  # type: ignore[attr-defined]
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.separation import CELL_M, UNKNOWN, Separation, Skin, Skinner, separation
 from hmr_ros.data.errors import HmrError
 from hmr_ros.messages.reading import nanoseconds_of, to_frame
+from hmr_ros.nodes import markers
 from hmr_ros.nodes.base import OK, STATIC_TF, WARN, HmrNode, Status
 from hmr_ros.nodes.distrust import distrust, other_body
 from hmr_ros.nodes.heartbeat import HEARTBEAT
@@ -37,6 +39,7 @@ class SeparationPublisher:
         self._skins: list[Skin] | None = None  # Of the newest bodies, once they are asked for.
         self._fault = ""
         self._publisher = node.create_publisher(msg.SeparationArray, "hmr/separation", 1)
+        self._markers = node.create_publisher(MarkerArray, "hmr/separation_markers", 1)
         node.create_subscription(TFMessage, "/tf", partial(self._robot.add, static=False), 100)
         node.create_subscription(TFMessage, "/tf_static", partial(self._robot.add, static=True), STATIC_TF)
         node.create_subscription(Empty, HEARTBEAT, lambda _: self._freshness.add_heartbeat(time.monotonic()), 1)
@@ -47,6 +50,10 @@ class SeparationPublisher:
         self._freshness.add_frame(stamp, self._node.seconds(), time.monotonic())
         self._newest = message
         self._skins = None
+
+    def change(self, settings: TemporalSettings) -> None:
+        self._settings = settings
+        self._robot.radii = settings.separation_radii
 
     def status(self) -> Status:
         if self._fault:
@@ -73,7 +80,13 @@ class SeparationPublisher:
         spheres = self._robot.spheres(newest.header.frame_id, now)
         if self._skins is None:
             self._skins = self._skinner.skins(to_frame(newest))
-        return [separation(sphere, self._skins, age) for sphere in spheres], age
+        separations = [separation(sphere, self._skins, age) for sphere in spheres]
+        if self._markers.get_subscription_count():
+            drawn = [Marker(header=newest.header, action=Marker.DELETEALL)]
+            for number, (sphere, own) in enumerate(zip(spheres, separations, strict=True)):
+                drawn += markers.clearance(newest.header, number, sphere.centre, sphere.radius, own.least_distance)
+            self._markers.publish(MarkerArray(markers=drawn))
+        return separations, age
 
     def _publish_fault(self, fault: str) -> None:
         self._fault = fault.removesuffix(".")

@@ -50,7 +50,9 @@ def through_nodes(recording: Path, cameras: Sequence[str]) -> Iterator[Frame]:
     # Topics of its own, so that a robot running on this machine is never shown these people.
     namespace = f"/hmr_demo_{os.getpid()}"
     apart = ["-r", f"__ns:={namespace}", "--log-level", "error"]
-    apart += [word for topic in ("tf", "tf_static", "diagnostics") for word in ("-r", f"/{topic}:={topic}")]
+    apart += [
+        word for topic in ("tf", "tf_static", "diagnostics", "humans/bodies") for word in ("-r", f"/{topic}:={topic}")
+    ]
     given = {
         "temporal": {},
         "fusion": {"cameras": [topic_name(camera) for camera in cameras]},

@@ -26,8 +26,8 @@ LOOPBACK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"} | (
 @dataclass(frozen=True)
 class Shared(Checked):
     world_frame: str = setting("world", "The TF frame of the bodies. On a mobile robot, `odom`.")
-    calibration: Path | None = setting(None, "A calibration file, in place of CameraInfo and TF.", path=True)
-    calibration_unit: str = setting("", "Of that file, where its format does not say: m, cm or mm.")
+    calibration: Path | None = setting(None, "A calibration file, in place of CameraInfo and TF.", path=True, live=True)
+    calibration_unit: str = setting("", "Of that file, where its format does not say: m, cm or mm.", live=True)
     id_prefix: str = setting("p", "Ids are this and a number. Give each instance of the nodes its own.")
 
     def __post_init__(self) -> None:
@@ -50,7 +50,7 @@ class FusionSettings(Shared):
         choices=("quorum", "approximate", "exact"),
     )
     sync_wait: float = setting(
-        0.1, "Seconds that a frame waits for a camera. With `approximate`, the slop.", span=(0.0, 10.0)
+        0.25, "Seconds that a frame waits for a camera. With `approximate`, the slop.", span=(0.0, 10.0)
     )
     tf_wait: float = setting(0.1, "Seconds that a frame waits for a moving camera's transform.", span=(0.0, 10.0))
 
@@ -79,13 +79,17 @@ class TemporalSettings(Shared):
         0.7,
         "With `cloud_frame`, the cloud stops the robot once the newest frame is this many seconds old.",
         span=(0.1, 60.0),
+        live=True,
     )
     stop_unwatched: bool = setting(
-        False, "While any one camera fails, the separation is zero, and the cloud in `cloud_frame` stops the robot."
+        False,
+        "While any one camera fails, the separation is zero, and the cloud in `cloud_frame` stops the robot.",
+        live=True,
     )
     separation_frames: tuple[str, ...] = setting(
         ("",),  # ROS refuses an empty list in a parameter file.
         "The robot's TF frames whose distance to people is published, each with any radius in metres, as in tool0:0.1.",
+        live=True,
     )
 
     @property
@@ -118,9 +122,9 @@ def _of(kind: type, *names: str, but: tuple[str, ...] = ()) -> list[Field[Any]]:
 
 
 PARAMETERS = {
-    "fusion": _of(FusionSettings) + _of(Settings, but=("temporal", "stills")),
+    "fusion": _of(FusionSettings) + _of(Settings, but=("temporal", "stills", "forecast")),
     "temporal": _of(TemporalSettings, but=("world_frame", "calibration", "calibration_unit"))
-    + _of(Settings, "body_model", "weights", "temporal"),
+    + _of(Settings, "body_model", "weights", "temporal", "forecast"),
     "encoder": _of(FusionSettings, but=("edges", "id_prefix")) + _of(Settings, "device", "thorough"),
     "player": _of(PlayerSettings, but=("id_prefix",)),
 }
@@ -148,6 +152,28 @@ def parsed(node: str, arguments: Mapping[str, str]) -> dict[str, Any]:
             wanted = "true or false" if "switch" in item.metadata else f"a value like its default, {item.default}"
             raise HmrError(f"`{item.name}` is {text!r}. Give {wanted}.") from None
     return values
+
+
+def declared_default(item: Field[Any]) -> Any:
+    """ROS has no parameter that is unset, and no type for an empty list."""
+    return [""] if isinstance(item.default, tuple) else "" if item.default is None else item.default
+
+
+def typed(item: Field[Any], value: Any) -> Any:
+    """A setting from a parameter's value. YAML makes 1 of 1.0, false of off, and text of a list of one."""
+    rules, start = item.metadata, declared_default(item)
+    if "switch" in rules and (isinstance(value, bool) or value == ""):
+        return None if value == "" else value
+    if value is False and "off" in rules.get("choices", ()):
+        return "off"
+    if isinstance(item.default, tuple) and isinstance(value, str | list):
+        parts = value.split(",") if isinstance(value, str) else map(str, value)
+        return tuple(part.strip() for part in parts if part.strip())
+    if "switch" in rules:
+        raise HmrError(f"`{item.name}` is {value!r}. Give true or false, or leave it out.")
+    if type(value) is not type(start) and (type(value), type(start)) != (int, float):
+        raise HmrError(f"`{item.name}` is {value!r}. Give a value like its default, {start!r}.")
+    return value
 
 
 def config_file(name: str) -> Path:

@@ -53,6 +53,16 @@ class TemporalNode(HmrNode):
         self.report(self._statuses)
         self.start_thread(self._work)
 
+    def change(self, names: set[str]) -> None:
+        own = self.chosen(TemporalSettings)
+        if self._separation and not own.separation_radii:
+            raise HmrError("`separation_frames` names no frame, and a robot may be relying on the distances. Keep one.")
+        self._own = self._cloud.settings = own
+        if self._separation:
+            self._separation.change(own)
+        elif own.separation_radii:
+            self._separation = SeparationPublisher(self, self._model, own)
+
     def _queue(self, message: msg.BodyArray) -> None:
         if self._separation:
             self._separation.receive(message)

@@ -12,6 +12,7 @@ from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.cameras.monitor import CameraMonitor
 from hmr_ros.cameras.periods import Input, Periods
 from hmr_ros.cameras.rig_watch import RigWatch, Shared
+from hmr_ros.cameras.synchroniser import SILENT_PERIODS
 from hmr_ros.data.bodies import Body, Frame
 from hmr_ros.data.settings import Settings
 from hmr_ros.data.views import check_views
@@ -28,6 +29,8 @@ from hmr_ros.tracking.ids import Ids
 from hmr_ros.tracking.manager import CONFIRMATIONS, TrackManager
 from hmr_ros.tracking.prediction import Prediction, predict, updated
 from hmr_ros.tracking.track import Estimate, State, Track
+from hmr_ros.zones.files import load_zones
+from hmr_ros.zones.keeper import ZoneKeeper
 
 CROWDED_S = 2.0  # A crowd is reported for this long after the last person was turned away.
 
@@ -44,9 +47,8 @@ class Fusion(Generic[Input, Kind]):
         self.model = load_body(settings.body_model)
         self.card = read_card(settings.weights)
         self._points = sampled_points(self.model)
-        self.tracks = TrackManager(
-            TrackingConfig(settings.people, settings.hold_s, settings.id_memory_s), ids or Ids(), self._points
-        )
+        self.tracks = TrackManager(TrackingConfig.of(settings), ids or Ids(), self._points)
+        self.zones = ZoneKeeper(load_zones(settings.zones, self.calibrated))
         self.front_end = front_end
         self.finish: Callable[[Sequence[Input], tuple[Body, ...]], tuple[Body, ...]] | None = None  # Adds the hands.
         in_one_world = self.calibrated and not settings.stills
@@ -56,6 +58,7 @@ class Fusion(Generic[Input, Kind]):
         self._monitor = CameraMonitor()
         self._periods = Periods()
         self._cameras: dict[str, Camera] = {}  # All that we have heard of, as they last were.
+        self._heard: dict[str, Input] = {}
         self._stamp = -np.inf
         self._shot = 0
         self._ahead: dict[tuple[object, ...], list[Prediction]] = {}  # By the stamp, the cameras and the tracks.
@@ -65,8 +68,7 @@ class Fusion(Generic[Input, Kind]):
         check_views(views)
         stamp = max(view.stamp for view in views)
         if stamp <= self._stamp or (self.settings.stills and np.isfinite(self._stamp)):
-            self.tracks.clear()
-            self._new_shot()
+            self.restart()
         self._stamp = stamp
         with one_blas_thread():
             faults = self._faults(views)
@@ -74,7 +76,8 @@ class Fusion(Generic[Input, Kind]):
             faults = {name: fault or self._monitor.bumps.faults.get(name, "") for name, fault in faults.items()}
             if all(faults.values()):
                 self.front_end.reset()
-                return Frame(stamp, (), self._shot, camera_reports(faults, {}, []), self.calibrated)
+                zones = self.zones.reports((), {}, stamp)
+                return Frame(stamp, (), self._shot, camera_reports(faults, {}, []), self.calibrated, zones=zones)
             observed = self._follow(working, self.tracks.active)
             found = self._search(working, observed)
             fits = [track.estimate for track in self.tracks.in_state(State.FITTED, State.TENTATIVE)]
@@ -88,10 +91,35 @@ class Fusion(Generic[Input, Kind]):
             # Under a wrong calibration, each camera's person would be a phantom at a place of its own.
             believed = [track for track in self.tracks.published if not set(track.estimate.cameras) <= set(rig.wrong)]
             bodies = bodies_of(believed, stamp, self._describer, self.card, self.tracks.config)
+            bodies = self.zones.kept(bodies, stamp)
             bodies = self.finish(working, bodies) if self.finish else bodies
+        zones = self.zones.reports(bodies, {} if rig.fault else self._seeing(working, faults), stamp)
         reports = camera_reports(faults, self._monitor.bumps.doubts, self.tracks.in_state(State.FITTED))
         crowded = stamp - self.tracks.turned_away_at < CROWDED_S
-        return Frame(stamp, bodies, self._shot, reports, self.calibrated, crowded, self.card.digest, rig.fault)
+        return Frame(
+            stamp, bodies, self._shot, reports, self.calibrated, crowded, self.card.digest, rig.fault, zones=zones
+        )
+
+    def restart(self) -> None:
+        """Forgets everyone, as when time has gone back or the calibration has changed."""
+        self.tracks.clear()
+        self._new_shot()
+
+    def rezone(self, zones: ZoneKeeper) -> None:
+        """Someone whom only a newly masked camera sees must be found afresh, in case the mask hides them."""
+        self.zones = zones
+        self.tracks.distrust([name for name in self._cameras if zones.zones.masks_of(name)], alone=True)
+        self.front_end.reset()
+
+    def _seeing(self, views: Sequence[Input], faults: dict[str, str]) -> dict[str, Camera]:
+        """The cameras that work. A slower one counts until it has missed three of its images."""
+        self._heard |= {view.camera.name: view for view in views}
+        self._heard = {
+            name: view
+            for name, view in self._heard.items()
+            if not faults.get(name) and 0 <= self._stamp - view.stamp <= SILENT_PERIODS * view.period
+        }
+        return {name: view.camera for name, view in self._heard.items()}
 
     def _follow(self, views: Sequence[Input], tracks: Sequence[Track]) -> dict[Track, Observed[Kind]]:
         """Predicts, observes, estimates and updates these tracks."""
@@ -131,6 +159,7 @@ class Fusion(Generic[Input, Kind]):
     def _search(self, views: Sequence[Input], observed: dict[Track, Observed[Kind]]) -> list[Kind]:
         """Starts a tentative track for each person whom the front end finds and no track explains."""
         found = self._trusted(self.front_end.search(views, self._known(observed)))
+        found = [own for own in found if not self.zones.hides(own)]
         self._start(found, observed)
         return found
 
@@ -156,9 +185,10 @@ class Fusion(Generic[Input, Kind]):
         working = {v.camera.name: v.camera for v in views if v.camera.name not in self._monitor.bumps.faults}
         self._cameras |= working
         detections = self.front_end.detect(views, self._known(observed))
-        self.tracks.conclude(
-            [own for own in detections if own.camera.name in working], working, self._cameras, self._stamp
-        )
+        detections = [
+            own for own in detections if own.camera.name in working and (own.key or not self.zones.hides(own))
+        ]
+        self.tracks.conclude(detections, working, self._cameras, self._stamp)
 
     def _judge_rig(
         self, found: Sequence[Kind], fits: Sequence[Estimate], observed: dict[Track, Observed[Kind]]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from hmr_ros.data.settings import Settings
+
 
 @dataclass(frozen=True)
 class TrackingConfig:
@@ -46,3 +48,7 @@ class TrackingConfig:
     velocity_memory_s: float = 0.08
     # For this long after the views begin to disagree with it, a body keeps facing the way that it did.
     facing_memory_s: float = 0.5
+
+    @classmethod
+    def of(cls, settings: Settings) -> "TrackingConfig":
+        return cls(settings.people, settings.hold_s, settings.id_memory_s)

@@ -62,10 +62,10 @@ class TrackManager:
             track.located = False
             self._end(track)
 
-    def distrust(self, cameras: Collection[str]) -> None:
-        """Ends the tracks that rest on these cameras alone, whose calibration has proved wrong."""
+    def distrust(self, cameras: Collection[str], alone: bool = False) -> None:
+        """Ends the tracks that rest only on these cameras, or with `alone`, only on one of them."""
         for track in self.active:
-            if set(track.estimate.cameras) <= set(cameras):
+            if set(track.estimate.cameras) <= set(cameras) and not (alone and len(track.estimate.cameras) > 1):
                 self._end(track)
 
     def start(self, estimates: Sequence[Estimate], stamp: float) -> None:

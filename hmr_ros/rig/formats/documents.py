@@ -105,14 +105,14 @@ def _xml(text: str) -> ElementTree.Element | dict[str, Any]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path, what: str = "calibration") -> Iterator[None]:
     try:
         if not path.is_file():
             raise ValueError("there is no such file")
         yield
     except (OSError, ValueError, RecursionError, yaml.YAMLError, ElementTree.ParseError) as error:
         cause = TOO_DEEP if isinstance(error, RecursionError) else " ".join(str(error).replace(YAML_SOURCE, "").split())
-        raise HmrError(f"Cannot read the calibration {path}: {cause}. Correct it, or save it again.") from error
+        raise HmrError(f"Cannot read the {what} {path}: {cause}. Correct it, or save it again.") from error
 
 
 def _text(path: Path, characters: int = -1) -> str:
@@ -135,19 +135,22 @@ def syntax(path: Path) -> str | None:
     return SYNTAX_BY_SUFFIX.get(path.suffix.lower()) or next(by_words, None)
 
 
-def whole_text(path: Path) -> str:
-    limit = LARGEST_MIB.get(syntax(path) or "", LARGEST_OTHER_MIB)
-    with _reading(path):
+def whole_text(path: Path, what: str = "calibration", kind: str | None = None) -> str:
+    limit = LARGEST_MIB.get(kind or syntax(path) or "", LARGEST_OTHER_MIB)
+    with _reading(path, what):
         if path.stat().st_size > limit << 20:
             raise ValueError(f"it is larger than {limit} MiB")
         return _text(path)
 
 
-def parsed(path: Path) -> Any:
-    """A dictionary, which is empty for an unknown syntax, or the root element of XML that is not OpenCV's."""
-    parse = {"toml": _toml, "yaml": _yaml, "json": _json, "xml": _xml}.get(syntax(path) or "")
-    with _reading(path):
-        return parse(whole_text(path)) if parse else {}
+def parsed(path: Path, what: str = "calibration", kind: str | None = None) -> Any:
+    """A dictionary, which is empty for an unknown syntax, or the root element of XML that is not OpenCV's.
+
+    Errors call the file `what`. `kind` is its syntax, if it can have only one.
+    """
+    parse = {"toml": _toml, "yaml": _yaml, "json": _json, "xml": _xml}.get(kind or syntax(path) or "")
+    with _reading(path, what):
+        return parse(whole_text(path, what, kind)) if parse else {}
 
 
 def mapping(path: Path) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Volumes to watch and to ignore, and masks in the images."""
