@@ -31,7 +31,7 @@ from hmr_ros.recordings.demo import demo_folder
 from hmr_ros.recordings.recording import RESULT_VIDEO, Recording
 from hmr_ros.recordings.results import BODIES_FILE, SUMMARY_FILE, Table, set_aside, staged
 from hmr_ros.render.overlay import Mosaic, video_writer
-from hmr_ros.vision.pretrained import checked_files, pretrained_files, pretrained_sessions
+from hmr_ros.vision.pretrained import checked_files, hand_file, pretrained_files, pretrained_sessions
 
 WRONG_S = 4.0  # `run` gives up on a wrong rig after this long. One wrong camera of several is set aside sooner.
 
@@ -129,6 +129,8 @@ def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> 
         raise HmrError("Keypoints alone need two calibrated cameras or more. For less, run on the videos.")
     if not recording.keypoints:
         checked_files()  # Any download comes before our own progress bar.
+        if settings.hands:
+            hand_file()
     pipeline = Pipeline(settings)
 
     def facts() -> dict[str, Any]:
@@ -173,6 +175,7 @@ def models(options: Namespace) -> None:
         print(OPEN_BODY)
         return
     pretrained_files(repair=True)
+    hand_file(repair=True)
     if options.demo or (cache_folder() / "demo").exists():
         demo_folder(repair=True)
     print(f"The pretrained files are in {cache_folder()}")

@@ -1,4 +1,4 @@
-"""Cuts our encoder out of BlazePose, and our proposer out of Objectron's SSD. Numbers are their tensors' indices."""
+"""Cuts our networks out of BlazePose, Objectron's SSD and MediaPipe Hands. Numbers are their tensors' indices."""
 
 from collections.abc import Mapping
 
@@ -12,6 +12,7 @@ from hmr_ros.inference.tflite_graph import Graph
 PYRAMID = {"coarse": (16, [275]), "middle": (8, [277]), "fine": (4, [279, 281])}
 MASK, HEAT, TRUNK, LANDMARKS, WORLD, PRESENCE = 297, 298, 300, 337, 339, 340
 SSD_BOXES, SSD_CLASSES, SSD_PERSON = 241, 244, 4
+HAND_OUTPUTS = {"landmarks": 167, "world": 168, "presence": 166, "rightness": 164}
 FULL_CELLS, CELL_PX = 8, 32
 
 
@@ -55,6 +56,13 @@ def segmenter(flatbuffer: bytes, size: tuple[int, int]) -> bytes:
     """Gives each pixel's logit of belonging to the person in the middle of a crop."""
     graph = _from_bytes(flatbuffer, 0)
     return graph.finish([size[1], size[0], 3], [graph.add("Identity", graph.tensor(MASK), name="mask")])
+
+
+def hand(flatbuffer: bytes, side: int) -> bytes:
+    """Gives 21 points in pixels and again in metres, and the probabilities of a hand and of a right one."""
+    graph = _from_bytes(flatbuffer, 0)
+    outputs = [graph.add("Identity", graph.tensor(tensor), name=name) for name, tensor in HAND_OUTPUTS.items()]
+    return graph.finish([side, side, 3], outputs)
 
 
 def ssd(flatbuffer: bytes, side: int) -> bytes:

@@ -87,6 +87,13 @@ class Graph(GraphBuilder):
                 if self._kind(self._makers[inputs[0]]) != "CONCATENATION":  # A feature map, which we hold in NCHW.
                     source = self.add("Transpose", source, perm=[0, 2, 3, 1])
                 return self.add("Reshape", source, np.array([0, *shape[1:]], "i8"))
+            case "MEAN":  # Over the image.
+                return self.add("Flatten", self.add("GlobalAveragePool", source))
+            case "FULLY_CONNECTED":
+                product = self.add("Gemm", source, self.constant(inputs[1]), self.constant(inputs[2]), transB=1)
+                return self._activated(product, _options(operator, tflite.FullyConnectedOptions))
+            case "LOGISTIC":
+                return self.add("Sigmoid", source)
             case "CONCATENATION":
                 axis = _options(operator, tflite.ConcatenationOptions).Axis()
                 return self.add("Concat", *map(self.tensor, inputs), axis=axis)

@@ -11,6 +11,7 @@ import av
 import cv2
 import numpy as np
 
+from hmr_ros.body.hands import BONES, seen_hands
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.skeleton import JOINT
 from hmr_ros.data.bodies import Body, Frame
@@ -23,6 +24,7 @@ CELL_M = 0.022
 OPACITY = 0.72
 MOST_MESHES = 32
 VIEW_PX, MOSAIC_PX = 800, 1920  # The longest side of one view, and the width of them all.
+HAND_COLOURS = (255, 220, 0), (0, 255, 255)  # Left and right.
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -38,6 +40,14 @@ def _backdrop(view: View | KeypointView, size: tuple[int, int]) -> Array:
     for x, y, _ in view.people[view.people[..., 2] > 0] * size[0] / view.camera.lens.size[0]:
         cv2.circle(image, (int(x), int(y)), 3, (255, 255, 255), -1)
     return image
+
+
+def _draw_hands(image: Array, camera: Camera, body: Body) -> None:
+    for side, hand in seen_hands(body).items():
+        bones = camera.project(hand)[BONES]
+        lines = list(bones[camera.lens.holds(bones).all(1)].round().astype(np.int32))
+        for colour, thickness in (((0, 0, 0), 2), (HAND_COLOURS[side], 1)):
+            cv2.polylines(image, lines, False, colour, thickness, cv2.LINE_AA)
 
 
 class Overlay:
@@ -56,6 +66,7 @@ class Overlay:
             paint(painted, seer, [self._mesh(body) for body, c in shown if c is seer])
         image = cv2.addWeighted(painted, OPACITY, image, 1 - OPACITY, 0)
         for body, seer in shown:
+            _draw_hands(image, seer, body)
             if seer.lens.holds(head := seer.project(body.joints[[JOINT["head"]]])[0]):
                 label(image, body.label, head + np.array([25, -25]))
         fault = next((report.fault for report in frame.cameras if report.name == name), "")

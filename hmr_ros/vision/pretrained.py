@@ -14,6 +14,7 @@ from hmr_ros.vision.encoder import BLAZEPOSE, STEPS_PER_SIGMA
 
 MEDIAPIPE = Wheel("mediapipe==0.10.21", "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3", 35_622_638)
 MEMBERS = ["mediapipe/modules/pose_landmark/pose_landmark_full.tflite"]
+HAND_MEMBER = "mediapipe/modules/hand_landmark/hand_landmark_lite.tflite"  # `full` takes twice as long.
 OBJECTRON = Download(
     "https://registry.npmjs.org/@mediapipe/objectron/-/objectron-0.4.1675468480.tgz",
     "fc3e37b326b05e8f596099c90b3e0931b05a56cd3160b9ac450b621794bac94c",
@@ -25,7 +26,7 @@ DETR = Download(
     "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
     166_587_896,
 )
-PROPOSER_PX, VERIFIER_PX = 300, 320
+PROPOSER_PX, VERIFIER_PX, HAND_PX = 300, 320, 224
 CONVERSION = 2  # Raise it when the graphs change, so that older cached ones are not used.
 
 # The converters import onnx, which takes a second, so they are imported only when they are needed.
@@ -57,6 +58,17 @@ def _verifier() -> list[bytes]:
     return [detr_graph.detector(read_file(DETR), VERIFIER_PX)]
 
 
+def _hand() -> list[bytes]:
+    from hmr_ros.inference import mediapipe_graphs
+
+    return [mediapipe_graphs.hand(read_members(MEDIAPIPE, [HAND_MEMBER])[0], HAND_PX)]
+
+
+def hand_file(repair: bool = False) -> Path:
+    """Apart from the others, so that only those who ask for hands need it."""
+    return cached(f"hand-{CONVERSION}", ["hand.onnx"], _hand, repair)[0]
+
+
 def pretrained_files(repair: bool = False) -> list[Path]:
     """The ONNX files of the encoder, the proposer, the verifier and the segmenter."""
     return [
@@ -75,6 +87,11 @@ def pretrained_sessions(device: str) -> tuple[ImageSession, ImageSession]:
     """The encoder and the proposer, which all the pipelines of a process share."""
     encoder, proposer = checked_files()[:2]
     return ImageSession(encoder, device), ImageSession(proposer, device)
+
+
+@cache
+def hand_session(device: str) -> ImageSession:
+    return ImageSession(hand_file(), device)
 
 
 @cache
