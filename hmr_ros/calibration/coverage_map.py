@@ -43,5 +43,6 @@ def coverage_map(zones: Zones, cameras: Sequence[Camera], side_px: int) -> Array
     for camera in cameras:
         cv2.circle(picture, pixels(camera.centre[:2]).tolist(), 5, (255, 255, 255), -1, cv2.LINE_AA)
         label(picture, camera.name, pixels(camera.centre[:2]) + np.array([-20, -10]))
-    label(picture, f"{LEGEND}. {span:.1f} m across", (8, 22))
+    label(picture, LEGEND, (8, 22))
+    label(picture, f"From above: {span:.1f} m across", (8, side_px - 10))
     return picture

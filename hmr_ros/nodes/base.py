@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 import sys
 import threading
@@ -149,6 +150,15 @@ class HmrNode(Node):
         self.destroy_node()
 
 
+def _start_ros() -> None:
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # rclpy's own errors have no public base.
+        reason = re.sub(r", at \S+:\d+", "", str(error))
+        advice = " Indent YAML with spaces, and not with tabs." if "params file" in reason else ""
+        raise HmrError(f"ROS cannot start: {reason}.{advice}") from error
+
+
 def run(make: Callable[[], HmrNode], name: str = "") -> int:
     """Spin a node until Ctrl-C or its own end."""
     own_the_process()
@@ -156,7 +166,7 @@ def run(make: Callable[[], HmrNode], name: str = "") -> int:
     try:
         os.environ.update(dds_environment(os.environ, name))
         free_abandoned_segments()
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        _start_ros()
         node = make()
         gc.freeze()  # A full collection would otherwise walk all that was imported, and hold up a frame.
         for number in (signal.SIGINT, signal.SIGTERM):

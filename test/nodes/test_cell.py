@@ -33,17 +33,9 @@ def saved(robot, name, text):
     return str(robot.folder / name)
 
 
-def call(robot, kind, service, **fields):
-    client = robot.node.create_client(kind, service)
-    assert client.wait_for_service(ros.PATIENCE_S)
-    answer = client.call_async(kind.Request(**fields))
-    until(answer.done)
-    return answer.result()
-
-
 def refusal(robot, node, name, value):
     parameters = [Parameter(name, value=value).to_parameter_msg()]
-    return call(robot, SetParameters, f"{node}/set_parameters", parameters=parameters).results[0].reason
+    return robot.call(SetParameters, f"{node}/set_parameters", parameters=parameters).results[0].reason
 
 
 def test_zones_in_a_robots_frame_can_be_set_and_a_bad_file_is_refused(robot):
@@ -58,7 +50,7 @@ def test_zones_in_a_robots_frame_can_be_set_and_a_bad_file_is_refused(robot):
     until(lambda: states() == [("here", 1, False), ("base", 0, True)], states)
     assert until(lambda: drawn)[-1].markers[2].text == "here: 2 cameras"
     assert "`radius`" in refusal(robot, "fusion", "zones", saved(robot, "bad.yaml", text.replace("0.3", "0")))
-    assert call(robot, GetParameters, "fusion/get_parameters", names=["zones"]).values[0].string_value == good
+    assert robot.call(GetParameters, "fusion/get_parameters", names=["zones"]).values[0].string_value == good
     for driver in robot.drivers:
         driver.images = False
     try:

@@ -151,7 +151,7 @@ def unstamp(image):
         (0, {"edit_info": lambda info: setattr(info, "k", np.zeros(9))}, "all zero"),
         (2, {"picture": np.zeros((500, 600, 3), np.uint8)}, "black"),
         (2, {"noisy": False}, "frozen"),
-        (2, {"delay": 0.7}, "late"),
+        (2, {"delay": 0.55}, "late"),
         (2, {"images": False}, "silent"),  # After `late`, since a silence has the camera's clock measured again.
     ],
     ids=["truncated", "truncated jpeg", "encoding", "size", "stamp", "info", "black", "frozen", "late", "silent"],

@@ -178,6 +178,13 @@ class Robot:
             node_process(node, parameters, "-r", f"__ns:={self.namespace}", *arguments, **options or {})
         )
 
+    def call(self, kind, service, **fields):
+        client = self.node.create_client(kind, service)
+        assert client.wait_for_service(PATIENCE_S)
+        answer = client.call_async(kind.Request(**fields))
+        until(answer.done)
+        return answer.result()
+
     def says(self, name, words):
         """Wait until /diagnostics has these words for `name`."""
         until(lambda: name in self.statuses and words in self.statuses[name].message, lambda: self.statuses.get(name))
