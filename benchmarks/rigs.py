@@ -1,6 +1,6 @@
 """Measures `check`, `calibrate` and `adapt` on rendered rigs, in motions and clothes that training never saw.
 
-    .venv/bin/python benchmarks/rigs.py cmu/ makehuman/ [check] [calibrate] [adapt]
+    .venv/bin/python benchmarks/rigs.py cmu/ makehuman/ [check] [calibrate] [sigmas] [adapt]
 
 The two folders are those of docs/training.md.
 """
@@ -22,8 +22,9 @@ from hmr_ros import HmrError, Pipeline, Recording, Settings, load_rig
 from hmr_ros.body.files import load_body
 from hmr_ros.calibration import calibrating, checking
 from hmr_ros.calibration.collecting import collect
+from hmr_ros.calibration.uncertainty import size_of
 from hmr_ros.geometry.rotations import angle_between, exp, nearest_rotation, transposed
-from hmr_ros.geometry.transforms import rigid
+from hmr_ros.geometry.transforms import invert, rigid
 from hmr_ros.inference.downloads import cache_folder
 from hmr_ros.inference.threads import own_the_process
 from hmr_ros.recordings.demo import demo_folder
@@ -34,6 +35,7 @@ from hmr_ros.training.stage import Script, Stage
 from hmr_ros.training.synth import Sources
 
 RATE = 10
+SIGMAS = ["turn", "position", "focal length", "scale", "tilt"]
 
 
 def takes(options, script, seed, count=1):
@@ -98,6 +100,49 @@ def rig_errors(found, true):
     }
 
 
+def in_sigmas(found, true):
+    """The worst camera's errors as `calibrate` defines them, and those of the whole rig, over the printed sigmas."""
+    poses = np.array([[camera.T_camera_world for camera in rig] for rig in (found.cameras, true)])
+    (own, real), sizes = poses[:, :, None] @ invert(poses)[:, None], size_of(poses)
+    turns = angle_between(own[..., :3, :3], real[..., :3, :3])
+    moves = np.linalg.norm(own[..., :3, 3] / sizes[0] - real[..., :3, 3] / sizes[1], axis=-1)
+    turns, moves = (np.sqrt((errors**2).sum(0) / (len(true) - 1)) for errors in (turns, moves))
+    zooms = np.log([a.lens.matrix[0, 0] / b.lens.matrix[0, 0] for a, b in zip(found.cameras, true, strict=True)])
+    tilt = np.radians(rig_errors(found.cameras, true)["floor's tilt, degrees"])
+    ratios = [
+        turns / found.sigmas.turns,
+        moves / found.sigmas.positions,
+        zooms / np.maximum(found.sigmas.zooms, 1e-9),
+        np.log(sizes[0] / sizes[1]) / found.scale_sigma,
+        tilt / found.tilt_sigma,
+    ]
+    return dict(zip(SIGMAS, (np.abs(own).max() for own in ratios), strict=True))
+
+
+def sigmas(options):
+    """On rigs that no constant was chosen on."""
+
+    def rows():
+        for seed in range(820, 832):
+            script = Script(
+                (2, 3, 4)[seed % 3], (60, 150, 300, 150, 100)[seed % 5], RATE, posture="as captured", cluttered=False
+            )
+            folder = takes(options, script, seed)[0]
+            bare = shutil.copytree(
+                folder, options.work / f"bare-{seed}", ignore=shutil.ignore_patterns("*.toml"), dirs_exist_ok=True
+            )
+            for source, kind in ((folder, "with"), (bare, "without")):
+                recording, name = Recording(source, no_calibration=True), f"Rig {seed} {kind} lenses"
+                known = calibrating.Known(frozenset(filter(recording.has_lens, recording.cameras)))
+                try:
+                    found = calibrating.calibrate(load_body(), watched(recording), known)
+                    yield name, in_sigmas(found, list(load_rig(folder).values()))
+                except HmrError as error:
+                    yield f"{name}: {error}", {}
+
+    table("sigmas", rows(), SIGMAS)
+
+
 def calibrate(options):
     def row(folder):
         began, recording = time.monotonic(), Recording(folder, no_calibration=True)
@@ -148,7 +193,7 @@ def adapt(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (check, calibrate, adapt)}
+    parts = {part.__name__: part for part in (check, calibrate, sigmas, adapt)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("motions", type=Path)
     parser.add_argument("garments", type=Path)

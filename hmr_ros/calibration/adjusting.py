@@ -30,6 +30,16 @@ NUDGE_S = 0.005
 
 
 @dataclass(frozen=True, eq=False)
+class Rows:
+    """The whitened residuals of each of M moments."""
+
+    errors: Array  # (M, V * P * 2)
+    jacobian: Array  # (M, V * P * 2, size): by the body's step, and then the cameras' free parts.
+    whitening: Array  # (M, V, P, 1)
+    plane: Array  # (M, V, P, 2): what was measured.
+
+
+@dataclass(frozen=True, eq=False)
 class Bundle:
     points: Points
     lines: Sightlines
@@ -38,10 +48,10 @@ class Bundle:
     poses: Pose  # (M,), all of one shape.
     free: Array  # (V, 8): the parts of each camera's step that may change.
 
-    def _misses(self, coordinates: Array, lines: Sightlines) -> tuple[Array, Array]:
-        """In metres, with their weights, each (V, M, P)."""
-        plane, weights = lines.at(self.guess, self.moments)
-        return np.linalg.norm(coordinates - plane, axis=-1) * lines.ranges[:, None, None], weights
+    @property
+    def ranges(self) -> Array:
+        """(V,), in metres. A miss counts by its pixels, or else a longer lens would shrink every one."""
+        return self.lines.ranges * self.guess.zooms
 
     def _places(self) -> Array:
         points = self.points.positions(self.points.model.posed(self.poses))
@@ -49,7 +59,8 @@ class Bundle:
 
     def misses(self) -> Array:
         """(V,): each camera's median, in metres."""
-        misses, weights = self._misses(self._places(), self.lines)
+        plane, weights = self.lines.at(self.guess, self.moments)
+        misses = np.linalg.norm(self._places() - plane, axis=-1) * self.ranges[:, None, None]
         return np.array(
             [np.median(own[w > 0.2]) if (w > 0.2).any() else np.inf for own, w in zip(misses, weights, strict=True)]
         )
@@ -67,24 +78,28 @@ class Bundle:
         swapped = is_swapped(self.lines.plane * metres, weights, (coordinates + shift) * metres)
         return replace(self, lines=self.lines.swapped(swapped))
 
-    def problems(self, robust: float) -> Quadratic:
-        """Each moment's, over its body's step and then the cameras' free parts."""
+    def linearised(self, robust: float) -> Rows:
         guess, body = self.guess, Linearised.at(self.points, self.poses)
         (plane, weights), (later, _) = (self.lines.at(guess, self.moments + lead) for lead in (0, NUDGE_S))
-        inverse_sigma = (np.sqrt(weights) * self.lines.ranges[:, None, None] / SIGMA_M).swapaxes(0, 1)
+        inverse_sigma = (np.sqrt(weights) * self.ranges[:, None, None] / SIGMA_M).swapaxes(0, 1)
         plane, speeds = plane.swapaxes(0, 1), (later - plane).swapaxes(0, 1) / NUDGE_S
         errors, jacobian = residuals(body, keypoint_measurements(guess.T_camera_world, plane, inverse_sigma))
         errors, jacobian, turns = errors[..., :2], jacobian[..., :2, :], guess.T_camera_world[:, None, :3, :3]
         own = np.zeros((*errors.shape, FREEDOMS))
         own[..., MOVE] = jacobian[..., SHIFT] @ transposed(turns)
         own[..., TURN] = -own[..., MOVE] @ skew(transforms.apply(guess.T_camera_world, body.points[:, None]))
-        own[..., DELAY], own[..., ZOOM] = -inverse_sigma[..., None] * speeds, inverse_sigma[..., None] * plane
+        own[..., DELAY] = -inverse_sigma[..., None] * speeds
+        own[..., ZOOM] = inverse_sigma[..., None] * plane + errors
         camera, part = np.nonzero(self.free)
         own = own[..., part] * (camera == np.arange(len(self.free))[:, None, None, None])
         trust = np.sqrt(geman_mcclure((errors * errors).sum(-1, keepdims=True), robust))
         rows = (np.concatenate([jacobian, own], -1) * trust[..., None]).reshape(len(errors), -1, STEP + len(part))
+        return Rows((errors * trust).reshape(len(errors), -1), rows, inverse_sigma[..., None] * trust, plane)
+
+    def problems(self, rows: Rows) -> Quadratic:
+        """Each moment's, over its body's step and then the cameras' free parts."""
         prior = prior_cost(self.poses)  # The shape's counts in every moment, since the errors last too.
-        problem = Quadratic.of((errors * trust).reshape(len(errors), -1), rows)
+        problem = Quadratic.of(rows.errors, rows.jacobian)
         return problem.with_cost(slice(STEP), Quadratic(prior.hessian + DAMPING, prior.gradient))
 
     def shared(self, problems: Quadratic, counting: float) -> Quadratic:
@@ -97,7 +112,7 @@ class Bundle:
         return mean * counting + Quadratic.pull(away, np.diag(precision))
 
     def stepped(self, robust: float, counting: float) -> "Bundle":
-        problems = self.problems(robust)
+        problems = self.problems(self.linearised(robust))
         shared, cameras = self.shared(problems, counting).minimum(), np.zeros(self.free.shape)
         cameras[self.free] = shared[BETAS:]
         share = 1 / max(np.abs(cameras / LONGEST_STEPS).max(), 1)

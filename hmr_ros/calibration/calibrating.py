@@ -10,10 +10,11 @@ from hmr_ros.body.landmarks import ANKLES, sampled_points
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
 from hmr_ros.body.size import stature_shapes
-from hmr_ros.body.skeleton import BETAS
 from hmr_ros.calibration.adjusting import Bundle
 from hmr_ros.calibration.collecting import FEWEST_SAMPLES, POINTS, Footage
 from hmr_ros.calibration.start import first_rig
+from hmr_ros.calibration.timing import UnknownOffset, offsets_in
+from hmr_ros.calibration.uncertainty import Sigmas, sigmas_of, size_of
 from hmr_ros.calibration.upright import vertical
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
@@ -21,16 +22,17 @@ from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import angle_between, nearest_rotation, unit
 from hmr_ros.geometry.transforms import invert, origin, rigid
 from hmr_ros.paff.solver import SCALE_SPREAD
-from hmr_ros.rig.sightlines import DELAY, FREEDOMS, MOVE, TURN, ZOOM
+from hmr_ros.rig.sightlines import DELAY, FREEDOMS, ZOOM
 
 MOST_MOMENTS = 150
 COARSE, FINE = (40, 30, 20, 15, 10, 8, 6, 5), (5, 4, 3, 3, 2.5, 2.5, 2.5, 2.5, 2.5, 2.5)  # Robust scales, in sigmas.
 OTHER_POSE_M = 0.15  # Errors last while a pose does, so only poses this far apart count as independent.
 FEWEST_POSES = 3
-SIGMA_INFLATION = 2.5  # Some errors last through all the poses. This makes the sigmas about right on rendered rigs.
-WORST_MISS_M, WORST_SIGMA = 0.04, np.radians(8)
+WORST_MISS_M = 0.04
+WORST_TURN_SIGMA, WORST_ZOOM_SIGMA = np.radians(5), 0.1
+UNSETTLED_S = 0.25  # Footage that settles no offset is believed to be in step, if a rig fits it within this.
 WORST_ANCHOR = np.radians(8)
-MEASURED_SPREAD = 0.02  # Of a scale that a measurement gives.
+TAPE_SPREAD, STATURE_SPREAD = 0.01, 0.025  # Of a measured length, and of the stature that keypoints give.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +44,28 @@ class Known:
     baseline: tuple[str, str, float] | None = None
     height: float | None = None
 
+    @property
+    def distance(self) -> bool:
+        """Whether one between two cameras is known."""
+        return bool(self.baseline) or len(self.anchors) > 1
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
     cameras: list[Camera]
     offsets: Array  # (V,), seconds late against the first camera.
-    sigmas: Array  # (V, 4): of the orientation, the position, the offset, and the log of the focal length.
+    offsets_settled: bool  # False if others would fit as well, and these are only the nearest to none.
+    sigmas: Sigmas
     misses_px: Array
     stature: float
     scale_sigma: float
+    tilt_sigma: float  # Of the floor, where no anchor gives the world.
     floor_seen: bool
+
+    @property
+    def position_sigmas(self) -> Array:
+        """In metres."""
+        return self.sigmas.positions * size_of(np.array([camera.T_camera_world for camera in self.cameras]))
 
 
 def _distinct(joints: Array) -> int:
@@ -62,9 +76,9 @@ def _distinct(joints: Array) -> int:
     return len(kept)
 
 
-def _adjusted(model: BodyModel, footage: Footage, known: Known) -> tuple[Bundle, int]:
+def _adjusted(model: BodyModel, footage: Footage, known: Known, late: Array | None) -> tuple[Bundle, int]:
     lines = footage.lines(chosen := footage.largest())
-    guess, bodies = first_rig(model, footage, chosen, lines.period)
+    guess, bodies = first_rig(model, footage, chosen, lines.period, late)
     if len(bodies) < FEWEST_SAMPLES:
         raise HmrError("Too few frames show the person to two cameras. Record them in view of all for 30 s.")
     samples = list(bodies)[:: -(-len(bodies) // MOST_MOMENTS)]
@@ -80,17 +94,18 @@ def _adjusted(model: BodyModel, footage: Footage, known: Known) -> tuple[Bundle,
     return bundle.adjusted(FINE * (1 + free[:, ZOOM].any()), counting), counting
 
 
-def _floor(bundle: Bundle) -> Array:
-    """T_floor_world."""
+def _floor(bundle: Bundle, counting: int) -> tuple[Array, float]:
+    """T_floor_world, and the sigma of its tilt."""
     model = bundle.points.model
-    up = vertical(joints := model.posed(bundle.poses).joints)
+    joints = model.posed(bundle.poses).joints
+    up, tilt_sigma = vertical(joints, bundle.poses.rotation[..., 2], counting)
     level = np.median((model.vertices(bundle.poses[:: max(len(joints) // 20, 1)]) @ up).min(1))
     middle = joints[:, 0].mean(0) + up * (level - joints[:, 0].mean(0) @ up)
     y = unit(np.cross(up, middle - origin(bundle.guess.T_camera_world[0])))
-    return invert(rigid(np.stack([np.cross(y, up), y, up], 1), middle))
+    return invert(rigid(np.stack([np.cross(y, up), y, up], 1), middle)), tilt_sigma
 
 
-def _scale(bundle: Bundle, names: list[str], known: Known, stature: float) -> float | None:
+def _scale(bundle: Bundle, names: list[str], known: Known, stature: float) -> float:
     centres = dict(zip(names, origin(bundle.guess.T_camera_world), strict=True))
     lengths = [
         (a, b, float(np.linalg.norm(origin(known.anchors[a]) - origin(known.anchors[b]))))
@@ -101,7 +116,8 @@ def _scale(bundle: Bundle, names: list[str], known: Known, stature: float) -> fl
             sum(length for _, _, length in lengths)
             / sum(np.linalg.norm(centres[a] - centres[b]) for a, b, _ in lengths)
         )
-    return known.height and known.height / stature
+    # Keypoints say nothing of size, so the fitted shape's stature is no evidence of it.
+    return (known.height or float(stature_shapes(bundle.points.model)[0])) / stature
 
 
 def _anchored(bundle: Bundle, names: list[str], anchors: Mapping[str, Array], scale: float, counting: int) -> Bundle:
@@ -119,46 +135,71 @@ def _anchored(bundle: Bundle, names: list[str], anchors: Mapping[str, Array], sc
     return bundle.adjusted(FINE, counting) if len(rows) > 1 else bundle
 
 
-def _sigmas(bundle: Bundle, counting: int) -> Array:
-    """With the scale held, since it has a sigma of its own."""
-    shared, stature = bundle.shared(bundle.problems(FINE[-1]), counting), stature_shapes(bundle.points.model)[1:]
-    shared.hessian[:BETAS, :BETAS] += np.outer(stature, stature) / 1e-3**2
-    variances = np.zeros(bundle.free.shape)
-    camera, part = np.nonzero(bundle.free)
-    variances[camera, part] = np.linalg.inv(shared.hessian).diagonal()[BETAS:]
-    return SIGMA_INFLATION * np.sqrt(
-        np.c_[variances[:, TURN].sum(1), variances[:, MOVE].sum(1), variances[:, [DELAY, ZOOM]]]
-    )
-
-
-def calibrate(model: BodyModel, footage: Footage, known: Known) -> Calibration:
-    (bundle, counting), names = _adjusted(model, footage, known), [camera.name for camera in footage.cameras]
-    sigmas, misses = _sigmas(bundle, counting), bundle.misses()
+def _trusted(bundle: Bundle, names: list[str], counting: int) -> Sigmas:
+    """Refuses a rig that the footage does not fix."""
+    misses = bundle.misses()
     if misses.max() > WORST_MISS_M:
         raise HmrError(
             f"No rig fits: {names[misses.argmax()]} still misses the body by {100 * misses.max():.0f} cm. Check that "
             "all the cameras show one and the same person at the same time, and that its lens is right."
         )
-    if sigmas[:, 0].max() > WORST_SIGMA:
+    sigmas = sigmas_of(bundle, FINE[-1], counting)
+    if sigmas.zooms.max() > WORST_ZOOM_SIGMA:
         raise HmrError(
-            f"This footage leaves {names[sigmas[:, 0].argmax()]} uncertain by {np.degrees(sigmas[:, 0].max()):.0f} "
+            f"This footage leaves the focal length of {names[sigmas.zooms.argmax()]} uncertain by "
+            f"{sigmas.zooms.max():.0%}. Give its lens with --calibration, or record the person for 30 s as they walk "
+            "right up to each camera and away again."
+        )
+    if sigmas.turns.max() > WORST_TURN_SIGMA:
+        raise HmrError(
+            f"This footage leaves {names[sigmas.turns.argmax()]} uncertain by {np.degrees(sigmas.turns.max()):.0f} "
             "degrees. Record for longer, with the whole person in view, walking about and waving their arms."
         )
+    return sigmas
+
+
+def _in_step(model: BodyModel, footage: Footage, known: Known) -> tuple[Bundle, int, bool]:
+    """Also says whether the footage settles the offsets."""
+    try:
+        late = offsets_in(footage, posed=False)
+    except UnknownOffset:
+        bundle, counting = _adjusted(model, footage, known, None)
+        if np.ptp(bundle.guess.offsets) > UNSETTLED_S:
+            raise
+        return bundle, counting, False
+    return *_adjusted(model, footage, known, late), True
+
+
+def calibrate(model: BodyModel, footage: Footage, known: Known) -> Calibration:
+    bundle, counting, settled = _in_step(model, footage, known)
+    names = [camera.name for camera in footage.cameras]
+    sigmas, misses = _trusted(bundle, names, counting), bundle.misses()
+    floor, tilt_sigma = _floor(bundle, counting)
     stature = float(stature_shapes(model) @ np.r_[1, bundle.poses.betas[0]])
     scale = _scale(bundle, names, known, stature)
     if known.anchors:
-        bundle = _anchored(bundle, names, known.anchors, scale or 1, counting)
+        bundle = _anchored(bundle, names, known.anchors, scale, counting)
     else:
-        floor = _floor(bundle)
-        bundle = bundle.moved(rigid(floor[:3, :3], floor[:3, 3] * (scale or 1)), scale or 1)
+        bundle = bundle.moved(rigid(floor[:3, :3], floor[:3, 3] * scale), scale)
     guess = bundle.guess
     cameras = [
         Camera(camera.name, replace(camera.lens, matrix=camera.lens.matrix * [zoom, zoom, 1]), T_camera_world)
         for camera, zoom, T_camera_world in zip(footage.cameras, guess.zooms, guess.T_camera_world, strict=True)
     ]
-    misses_px = misses / bundle.lines.ranges * [camera.lens.matrix[0, 0] for camera in cameras]
+    misses_px = misses / bundle.ranges * [camera.lens.matrix[0, 0] for camera in cameras]
     floor_seen = bool((bundle.lines.weights[:, :, ANKLES].max((0, 2)) > 0.3).mean() > 0.5)
-    scale_sigma = MEASURED_SPREAD if scale else SCALE_SPREAD
+    if known.distance:  # One side of the rig is measured, and the rest follows its shape.
+        scale_sigma = np.hypot(TAPE_SPREAD, sigmas.positions.mean() / 2 * (len(names) > 2))
+    else:
+        scale_sigma = np.linalg.norm([sigmas.proportion, STATURE_SPREAD, 0 if known.height else SCALE_SPREAD])
     return Calibration(
-        cameras, guess.offsets - guess.offsets[0], sigmas, misses_px, stature * (scale or 1), scale_sigma, floor_seen
+        cameras,
+        guess.offsets - guess.offsets[0],
+        settled,
+        sigmas,
+        misses_px,
+        stature * scale,
+        float(scale_sigma),
+        float(np.hypot(tilt_sigma, sigmas.turns.mean() / 2)),
+        floor_seen,
     )

@@ -73,8 +73,10 @@ class Footage:
     def agreed(self, guess: RigEstimate) -> list[list[PersonInView | None]]:
         """The person on whom most cameras agree by this rig, and in each other camera the nearest to them."""
         chosen, last = self.largest(), None
-        for sample in range(self.stamps.shape[1]):
-            seen = [(camera, one) for camera, own in enumerate(self.people) for one in own[sample]]
+        count, shifts = self.stamps.shape[1], np.round(guess.offsets / self.lines(chosen).period).astype(int)
+        for samples in np.arange(count)[:, None] + shifts:
+            present = [(camera, sample) for camera, sample in enumerate(samples) if 0 <= sample < count]
+            seen = [(camera, one) for camera, sample in present for one in self.people[camera][sample]]
             if len(seen) == len({camera for camera, _ in seen}):
                 continue
             cameras, keypoints = np.array([camera for camera, _ in seen]), slice(len(COCO))
@@ -89,7 +91,7 @@ class Footage:
                 bodies = [people[members].triangulated() for members in groups if len(members) >= len(groups[0]) - 1]
                 last = min(bodies, key=lambda body: 0 if last is None else np.median(np.abs(body - last)))
                 for index in np.argsort(-people.distances(last)):
-                    chosen[cameras[index]][sample] = seen[index][1]
+                    chosen[cameras[index]][samples[cameras[index]]] = seen[index][1]
         return chosen
 
 

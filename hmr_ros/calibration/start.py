@@ -37,14 +37,14 @@ def _matches(world: Array, own: Array) -> tuple[Array, Array]:
     return turns, np.linalg.norm(world @ transposed(turns) - own, axis=-1).mean(1)
 
 
-def _placed(model: BodyModel, world: Bodies, own: Bodies, period: float) -> tuple[Array, int]:
-    """T_camera_world, and by how many samples the camera is late."""
+def _placed(model: BodyModel, world: Bodies, own: Bodies, period: float, search: bool) -> tuple[Array, int]:
+    """T_camera_world, and by how many samples the camera is late, if that is to be searched for."""
     joints = [dict(zip(b, model.posed(Pose.stack(list(b.values()))).joints, strict=True)) for b in (world, own)]
 
     def pairs(shift: int) -> Array:
         return np.array([(known, joints[1][n + shift]) for n, known in joints[0].items() if n + shift in own])
 
-    reach = int(min(LONGEST_OFFSET_S / period, len(own) / 3))
+    reach = int(min(LONGEST_OFFSET_S / period, len(own) / 3)) if search else 0
     fewest = max(len(pairs(0)) / 2, FEWEST_SAMPLES / 2)
     misfits = {
         shift: np.minimum(_matches(both[:, 0], both[:, 1])[1], 0.2).mean() * (1 + DOUBT_PER_S * abs(shift) * period)
@@ -60,10 +60,20 @@ def _placed(model: BodyModel, world: Bodies, own: Bodies, period: float) -> tupl
 
 
 def first_rig(
-    model: BodyModel, footage: Footage, chosen: Sequence[Sequence[PersonInView | None]], period: float
+    model: BodyModel,
+    footage: Footage,
+    chosen: Sequence[Sequence[PersonInView | None]],
+    period: float,
+    late: Array | None,
 ) -> tuple[RigEstimate, Bodies]:
-    """In the frame and the time of the camera that sees the most. Also gives the bodies that two cameras saw."""
+    """In the frame and the time of the camera that sees the most. Also gives the bodies that two cameras saw.
+
+    `late` has the cameras' offsets, if they are known.
+    """
+    known = np.zeros(len(chosen), int) if late is None else np.round(late / period).astype(int)
     bodies = [{n: _of_mean_size(model, s.pose) for n, s in enumerate(own) if s and s.pose} for own in chosen]
+    known -= known[np.argmax([len(own) for own in bodies])]
+    bodies = [{n - shift: pose for n, pose in own.items()} for own, shift in zip(bodies, known, strict=True)]
     guess, left = RigEstimate.of([camera.at_origin for camera in footage.cameras]), set(range(len(bodies)))
     offered: dict[int, list[Pose]] = {}
     while left:
@@ -74,9 +84,9 @@ def first_rig(
             if len(bodies[camera].keys() & world) < FEWEST_SAMPLES:
                 name = footage.cameras[camera].name
                 raise HmrError(f"{name} hardly ever sees the person when the others do. Record them where both can.")
-            T_camera_world, shift = _placed(model, world, bodies[camera], period)
+            T_camera_world, shift = _placed(model, world, bodies[camera], period, late is None)
             guess = guess.with_pose(camera, T_camera_world)
-            guess.offsets[camera] = shift * period
+            guess.offsets[camera] = (known[camera] + shift) * period
         for sample, pose in bodies[camera].items():
             offered.setdefault(sample - shift, []).append(pose.transformed(invert(guess.T_camera_world[camera])))
         left.remove(camera)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import sys
 from argparse import Namespace
 
@@ -15,7 +14,7 @@ from hmr_ros.body.files import load_body
 from hmr_ros.calibration import calibrating, checking
 from hmr_ros.calibration.collecting import FEWEST_SAMPLES, Footage, collect
 from hmr_ros.calibration.drawing import drawn
-from hmr_ros.cli.inputs import recording_of, settings_of
+from hmr_ros.cli.inputs import offsets_option, recording_of, settings_of
 from hmr_ros.cli.progress import tracked
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
@@ -126,16 +125,34 @@ def calibrate(options: Namespace) -> None:
         with one_blas_thread():
             found = calibrating.calibrate(model, footage, known)
         (folder / out.name).write_text(rig_as_toml(found.cameras), encoding="utf-8")
-    rows = []
-    for camera, offset, sigmas, miss in zip(found.cameras, found.offsets, found.sigmas, found.misses_px, strict=True):
-        focal = f"{camera.lens.matrix[0, 0]:.0f}" + (f" ± {100 * sigmas[3]:.0f}%" if sigmas[3] else "")
-        place = " ".join(f"{x:6.2f}" for x in camera.centre) + f" ± {sigmas[1]:.2f}"
-        rows.append([camera.name, place, f"± {np.degrees(sigmas[0]):.1f}", f"{offset:+.3f}", focal, f"{miss:.1f}"])
-    _print(["Camera", "Position, m", "Turn, degrees", "Late, s", "Focal length, px", "Miss, px"], rows)
-    print(f"The person is {found.stature:.2f} m tall, and the scale is good to about {100 * found.scale_sigma:.0f}%.")
-    if not known.anchors:
-        print("The floor is z = 0." if found.floor_seen else "The feet hardly show, so the floor at z = 0 is a guess.")
-    if np.abs(found.offsets).max() > recording.period:
-        offsets = ",".join(f"{c.name}={offset:.3f}" for c, offset in zip(found.cameras, found.offsets, strict=True))
-        print(f"The cameras are out of step. To run this recording, add --offsets {shlex.quote(offsets)}")
+    _report(found, recording, known)
     print(f"The calibration is {out}")
+
+
+def _report(found: calibrating.Calibration, recording: Recording, known: calibrating.Known) -> None:
+    offsets = {
+        name: recording.offsets[name] + late for name, late in zip(recording.cameras, found.offsets, strict=True)
+    }
+    rows = []
+    for index, camera in enumerate(found.cameras):
+        place = " ".join(f"{x:6.2f}" for x in camera.centre) + f" ± {found.position_sigmas[index]:.2f}"
+        turn = f"± {np.degrees(found.sigmas.turns[index]):.1f}"
+        focal = f"{camera.lens.matrix[0, 0]:.0f}"
+        if zoom_sigma := found.sigmas.zooms[index]:
+            focal += f" ± {zoom_sigma:.0%}"
+        rows.append([camera.name, place, turn, f"{offsets[camera.name]:+.3f}", focal, f"{found.misses_px[index]:.1f}"])
+    _print(["Camera", "Position, m", "Turn, degrees", "Late, s", "Focal length, px", "Miss, px"], rows)
+    print("Each ± is one sigma, against the other cameras and apart from the scale.")
+    verb = "is" if known.distance or known.height else "is taken to be"
+    print(f"The person {verb} {found.stature:.2f} m tall, and the scale is good to about {found.scale_sigma:.0%}.")
+    if not known.anchors and found.floor_seen:
+        print(f"The floor is z = 0, and its tilt is good to about {np.degrees(found.tilt_sigma):.0f} degrees.")
+    elif not known.anchors:
+        print("The feet hardly show, so the floor at z = 0 and its tilt are a guess. Give --anchor if they matter.")
+    if not found.offsets_settled:
+        print(
+            "The movement is too slight or too regular to settle the offsets, so these are the nearest to none. "
+            "If the cameras were started by hand, give --offsets, or record again and begin with one jump."
+        )
+    if np.ptp(list(offsets.values())) > recording.period:
+        print(f"The cameras are out of step. To run this recording, add {offsets_option(offsets)}")

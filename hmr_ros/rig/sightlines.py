@@ -112,7 +112,8 @@ class Triangulation:
         rays = unit(plane @ guess.T_camera_world[:, None, :2, :3] + guess.T_camera_world[:, None, 2:3, :3])
         centres, weights = transforms.origin(guess.T_camera_world), weights * ((weights > 0).sum(0) > 1)
         points = intersect(centres, rays.transpose(1, 2, 0, 3), weights.transpose(1, 2, 0) + 1e-6)
-        return cls(points, (unit(points - centres[:, None, None]) - rays) * lines.ranges[:, None, None, None], weights)
+        ranges = lines.ranges * guess.zooms  # Or else a longer lens would shrink every residual.
+        return cls(points, (unit(points - centres[:, None, None]) - rays) * ranges[:, None, None, None], weights)
 
     def centred(self) -> "Triangulation":
         """Without what each camera misses the whole person by, so that a turned camera matters little."""

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from hmr_ros import HmrError, load_rig
+from hmr_ros.body.pose import Pose
 from hmr_ros.calibration.calibrating import Known, calibrate
+from hmr_ros.calibration.upright import vertical
 from hmr_ros.cli.main import main
-from hmr_ros.geometry.rotations import angle_between
+from hmr_ros.geometry.rotations import angle_between, exp
 from hmr_ros.geometry.transforms import invert
 from hmr_ros.rig.calibration import rig_as_toml
 from support import scenes
@@ -30,7 +32,7 @@ def test_poses_offsets_and_the_floor_are_found(model):
     assert np.less(errors(found.cameras, RIG), (1, 0.1)).all()
     assert found.offsets == pytest.approx([0, 0.07, -0.6, 0], abs=0.01)
     assert [camera.centre[2] for camera in found.cameras] == pytest.approx([c.centre[2] for c in RIG], abs=0.2)
-    assert 0 < np.degrees(found.sigmas[:, 0].max()) < 3
+    assert 0 < np.degrees(found.sigmas.turns.max()) < 3
 
 
 @pytest.mark.parametrize("anchors", ["b", "bd"])
@@ -51,6 +53,44 @@ def test_an_unknown_focal_length_is_estimated(model):
     assumed = [replace(c, lens=replace(c.lens, matrix=c.lens.matrix * [1.3, 1.3, 1])) for c in UNPLACED]
     found = calibrate(model, footage(assumed), Known())
     assert [camera.lens.matrix[0, 0] for camera in found.cameras] == pytest.approx([520] * 4, rel=0.06)
+
+
+def with_lasting_errors(seen, metres):
+    """Each camera misplaces each keypoint in the same way throughout, as a real detector does."""
+    shifts = np.random.default_rng(1).normal(0, metres / 3.3, (len(seen.cameras), 21, 2))
+    people = [
+        [[replace(person, plane=person.plane + shift) for person in sample] for sample in own]
+        for own, shift in zip(seen.people, shifts, strict=True)
+    ]
+    return replace(seen, people=people)
+
+
+def test_the_sigmas_cover_errors_that_last(model):
+    found = calibrate(model, with_lasting_errors(footage(UNPLACED[:3], RIG[:3], samples=30), 0.015), Known(LENSES))
+    degrees, metres = errors(found.cameras, RIG[:3])
+    assert degrees < 2 * np.degrees(found.sigmas.turns.max()) < 7
+    assert metres < 2 * np.hypot(found.position_sigmas.max(), 5 * found.scale_sigma)
+
+
+def test_focal_lengths_are_refused_when_the_person_stays_on_one_spot(model):
+    on_the_spot = footage(UNPLACED[:2], RIG[:2], move=lambda s: scenes.pose_at(0.6 * s, heading=0.8 * s), samples=24)
+    with pytest.raises(HmrError, match=r"focal length of . uncertain.*walk"):
+        calibrate(model, with_lasting_errors(on_the_spot, 0.015), Known())
+
+
+def test_cameras_that_start_further_apart_than_a_third_of_the_take_are_placed(model):
+    found = calibrate(model, footage(UNPLACED[:2], RIG[:2], late=(0, 1.9), samples=46), Known(LENSES))
+    assert found.offsets_settled
+    assert found.offsets == pytest.approx([0, 1.9], abs=0.015)
+
+
+@pytest.mark.parametrize(("stoop", "slope"), [(0, 0), (0.08, 0), (0, 0.3)])
+def test_the_tilt_of_the_floor_is_within_its_sigma(model, stoop, slope):
+    poses = Pose.stack([scenes.pose_at(n / 7, (0, -n / 20)) for n in range(40)])
+    climbed = slope * poses.position[:, 1:2] * [0, 0, -1]
+    poses = replace(poses, position=poses.position + climbed, rotation=exp(np.array([stoop, 0, 0])) @ poses.rotation)
+    up, sigma = vertical(model.posed(poses).joints, poses.rotation[..., 2], 20)
+    assert np.arccos(up[2]) < 1.5 * sigma < np.radians(10) + 1.5 * slope
 
 
 def test_a_person_who_stands_still_is_refused(model):

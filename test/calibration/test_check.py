@@ -70,3 +70,25 @@ def test_two_cameras_that_disagree_are_both_suspect():
     found = faults([RIG[0], turned(B, 4, (1, 0, 0))], RIG[:2])
     assert list(found) == ["a", "b"]
     assert "add a camera to tell" in found["a"]
+
+
+def test_a_camera_that_is_seconds_late_is_named_for_that_alone():
+    found = faults(RIG[:3], RIG[:3], late=(0, 2.3), samples=70)
+    assert list(found) == ["b"]
+    assert found["b"].startswith("out of step: 2.")
+
+
+@pytest.mark.parametrize(("count", "words"), [(2, "disagrees"), (3, "perspective")])
+def test_a_camera_eight_times_as_far_off_with_a_lens_to_match_is_named(count, words):
+    back = rigid(np.eye(3), np.array([0, 0, 7 * np.linalg.norm(B.centre - (0, 0, 0.9))]))
+    far = replace(posed(B, back @ B.T_camera_world), lens=replace(B.lens, matrix=B.lens.matrix * [8, 8, 1]))
+    assert words in faults(but(1, far)[:count], RIG[:count])["b"]
+
+
+@pytest.mark.parametrize("scale", [0.3, 1.45])
+def test_an_impossible_size_is_found_though_the_hips_are_hidden(scale):
+    seen = footage([posed(c, rigid(c.T_camera_world[:3, :3], scale * c.T_camera_world[:3, 3])) for c in RIG])
+    for own in seen.people:
+        for (person,) in own:
+            person.weights[11:] = 0
+    assert all("times life size" in own[0] for own in check(seen).faults)
