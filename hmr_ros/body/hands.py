@@ -49,7 +49,7 @@ def _palm_axes(along: Float[Array, "*batch 3"], facing: Float[Array, "*batch 3"]
 
 
 def palm_frames(hands: Float[Array, "*batch 2 21 3"]) -> Float[Array, "*batch 2 4 4"]:
-    """T_world_palm: x runs from the wrist to the middle knuckle, the origin is halfway, and z points out of the palm."""
+    """T_world_palm: halfway from the wrist to the middle knuckle, with x along that line and z out of the palm."""
     wrists, knuckles = hands[..., WRIST, :], hands[..., MIDDLE_KNUCKLE, :]
     across = hands[..., LITTLE_KNUCKLE, :] - hands[..., INDEX_KNUCKLE, :]
     facing = np.cross(across, knuckles - wrists) * [[1], [-1]]

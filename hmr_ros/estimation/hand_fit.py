@@ -21,6 +21,7 @@ ACROSS_M, ALONG_M = 0.005, 0.02  # Of a point against its hand's middle: across 
 SHIFT_M = 0.005  # Of a whole view, across its rays.
 WRIST_M = 0.03  # Of the hand's wrist against the body's.
 BONE_M = 0.002
+STEP_M = 0.01  # Of a step towards the bones' lengths. Undamped, it swings a bone past the plane of the image.
 DRIFT_M = 0.06  # Of a point's random walk against the body's wrist, after a second.
 
 MEMORY_S = 0.5  # An older hand says nothing about this one.
@@ -100,13 +101,13 @@ class BoneLengths:
 
     def imposed(self, estimate: HandEstimate) -> Float[Array, "21 3"]:
         """The estimate's offsets, moved where they are least certain until the bones have their lengths."""
-        covariance = np.linalg.inv(estimate.precision[:POINTS])
-        start = offsets = estimate.offsets
-        for _ in range(2):  # An iterated Kalman update.
+        covariance = np.linalg.inv(estimate.precision[:POINTS] + np.eye(3) / STEP_M**2)
+        offsets = estimate.offsets
+        for _ in range(2):  # Each is a Kalman update.
             directions = unit(_ENDS @ offsets)
             jacobian = _ENDS.T[:, None] * directions.T  # (points, 3, bones)
             gain = (covariance @ jacobian).reshape(-1, len(BONES))
             innovation = jacobian.reshape(gain.shape).T @ gain + BONE_M**2 * np.eye(len(BONES))
-            missing = self._lengths - (directions * (_ENDS @ start)).sum(-1)
-            offsets = start + (gain @ np.linalg.solve(innovation, missing)).reshape(POINTS, 3)
+            missing = self._lengths - (directions * (_ENDS @ offsets)).sum(-1)
+            offsets = offsets + (gain @ np.linalg.solve(innovation, missing)).reshape(POINTS, 3)
         return offsets
