@@ -31,6 +31,8 @@ def _add_settings(parser: argparse.ArgumentParser, names: Sequence[str] = (), **
             parser.add_argument(flag, action="store_true", help=rules["description"])
         elif "switch" in rules:
             parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=rules["description"])
+        elif "number" in rules:
+            parser.add_argument(flag, type=float, help=rules["description"])
         elif "path" in rules:
             parser.add_argument(flag, type=Path, metavar="PATH", help=rules["description"])
         else:
