@@ -167,9 +167,11 @@ def _misplacements(lines: Sightlines, guess: RigEstimate, camera: int) -> Iterat
     better = bundle_adjusted(lines, turn.guess, freeing(count, camera, TURN, ZOOM))
     zoom = better.zooms[camera] / guess.zooms[camera]
     words = f"its lens is wrong: the focal length should be {zoom:.2f} times as long. Or it has moved along its axis"
-    yield Explanation(
-        (camera,), words, better, Triangulation.of(lines, better).cost, turn.grave or abs(np.log(zoom)) > LEAST_ZOOM
-    )
+    cost = Triangulation.of(lines, better).cost
+    if abs(np.log(zoom)) > LEAST_ZOOM:
+        yield Explanation((camera,), words, better, cost)
+    else:
+        yield replace(turn, guess=better, cost=cost)
     better = bundle_adjusted(lines, _resected(lines, turn.guess, camera), freeing(count, camera, TURN, MOVE))
     distance = np.linalg.norm(origin(better.T_camera_world[camera]) - origin(before))
     angle = angle_between(better.T_camera_world[camera, :3, :3], before[:3, :3])
@@ -184,7 +186,7 @@ def _misplacements(lines: Sightlines, guess: RigEstimate, camera: int) -> Iterat
 def _size(triangulation: Triangulation) -> float:
     """Against life size, from whichever parts show. NaN if none does."""
     ends = np.array([[POINT[name] for name in pair] for pair in LENGTHS_M])
-    seen = triangulation.weights.any(0)[:, ends].all(-1)
+    seen = triangulation.weights.max(0)[:, ends].min(-1) > 0
     lengths = np.linalg.norm(np.diff(triangulation.points[:, ends], axis=2)[:, :, 0], axis=-1)
     return float(np.median((lengths / list(LENGTHS_M.values()))[seen])) if seen.any() else np.nan
 
@@ -238,8 +240,8 @@ def _diagnosed(footage: Footage, seen: Sightlines, late: Array | None) -> Findin
                 False,
             )
         elif abs(offset) > max(LEAST_OFFSET_FRAMES * footage.frame_s, LEAST_OFFSET_S):
-            late = "late" if offset > 0 else "early"
-            own.append(f"out of step: {abs(offset):.3f} s {late}, which is {abs(offset) / footage.frame_s:.1f} frames")
+            side = "late" if offset > 0 else "early"
+            own.append(f"out of step: {abs(offset):.3f} s {side}, which is {abs(offset) / footage.frame_s:.1f} frames")
         own += [size_fault] * bool(size_fault and sound)
     focals = np.array([camera.lens.matrix[0, 0] for camera in footage.cameras])
     residuals = np.array([as_given.median_residual(camera) for camera in range(len(names))])

@@ -57,7 +57,7 @@ class _Sightings:
 
     @property
     def present(self) -> Array:
-        return self.weights[:, 0].any(1)
+        return np.asarray(self.weights[:, 0].any(1))
 
 
 def _moving(stamps: Array, points: Array, weights: Array) -> Array:

@@ -12,12 +12,19 @@ from hmr_ros.calibration.upright import vertical
 from hmr_ros.cli.main import main
 from hmr_ros.geometry.rotations import angle_between, exp
 from hmr_ros.geometry.transforms import invert
+from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.rig.calibration import rig_as_toml
 from support import scenes
 from support.footage import RIG, footage, roaming, turned
 
 LENSES = frozenset("abcd")
 UNPLACED = [camera.at_origin for camera in RIG]
+
+
+@pytest.fixture(autouse=True)
+def as_the_command_runs():
+    with one_blas_thread():
+        yield
 
 
 def errors(found, true):
