@@ -14,6 +14,7 @@ POINTS = [*JOINT_NAMES, *(f"coco_{name}" for name in COCO)]
 COLUMNS = ["frame", "stamp", "id", "predicted", "shot", "confidence", "frame_id"]
 COLUMNS += [f"{point}_{axis}" for point in POINTS for axis in "xyz"]
 COLUMNS += ["coarse", "measured", "watched"]  # These come last, for readers that count the columns.
+FORECAST_COLUMNS = ["forecast", *(f"forecast_{joint}_{axis}" for joint in JOINT_NAMES for axis in "xyz")]
 
 
 def _text(name: str) -> str:
@@ -38,8 +39,13 @@ def write_csv(result: Result, path: Path) -> None:
         rows["frame_watched"][rows["frame"]].astype(int).tolist(),
         strict=True,
     )
+    header, forecasts = COLUMNS, np.zeros((len(points), 0))
+    if "forecast_joints" in rows:
+        header = COLUMNS + FORECAST_COLUMNS
+        joints = rows["forecast_joints"].reshape(len(points), 3 * len(JOINT_NAMES))
+        forecasts = np.c_[rows["frame_forecast"][rows["frame"]], joints].round(DECIMALS)
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(COLUMNS)
-        for *values, places, state in zip(*columns, points, last, strict=True):
-            writer.writerow([*values, _text(result.frame_id), *places.ravel().tolist(), *state])
+        writer.writerow(header)
+        for *values, places, state, forecast in zip(*columns, points, last, forecasts, strict=True):
+            writer.writerow([*values, _text(result.frame_id), *places.ravel().tolist(), *state, *forecast.tolist()])

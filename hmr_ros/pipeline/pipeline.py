@@ -15,6 +15,7 @@ from hmr_ros.pipeline import assembly
 from hmr_ros.pipeline.fusion import Fusion
 from hmr_ros.pipeline.timing import StageTimer
 from hmr_ros.temporal.causal import CausalSmoother
+from hmr_ros.temporal.forecast import Forecaster
 from hmr_ros.temporal.offline import smooth_offline
 
 Views = Sequence[View] | Sequence[KeypointView]
@@ -33,6 +34,7 @@ class Pipeline:
         self._kind: type | None = None
         self._weights = TemporalWeights.load(settings.weights)
         self._smoother = CausalSmoother(self.model, self._weights)
+        self._forecaster = Forecaster(settings.forecast)
 
     def step(self, views: Views) -> Frame:
         """One frame, at once."""
@@ -44,7 +46,8 @@ class Pipeline:
         """A result for each frame, in order. It reads one frame ahead, and with `full` smoothing all of them."""
         fused = starmap(self._fused, pairwise(chain(self.timer.each("input", iter(frames)), [()])))
         if self.settings.temporal == "full":
-            return self.timer.each("temporal", smooth_offline(self.model, self._weights, fused))
+            forecast = map(self._with_causal_forecast, fused) if self.settings.forecast else fused
+            return self.timer.each("temporal", smooth_offline(self.model, self._weights, forecast))
         return map(self._smoothed, fused)
 
     def _fused(self, views: Views, upcoming: Views = ()) -> Frame:
@@ -61,4 +64,15 @@ class Pipeline:
 
     def _smoothed(self, frame: Frame) -> Frame:
         with self.timer.stage("temporal"):
-            return frame if self.settings.temporal == "off" else self._smoother.step(frame) or frame
+            if self.settings.temporal != "off":
+                frame = self._smoother.step(frame) or frame
+            return self._forecaster.step(frame)
+
+    def _with_causal_forecast(self, frame: Frame) -> Frame:
+        """Still unsmoothed. A forecast from `full` smoothing's joints would know the future that it claims to tell."""
+        causal = self._smoothed(frame)
+        bodies = tuple(
+            replace(body, forecast_joints=own.forecast_joints, forecast_covariance=own.forecast_covariance)
+            for body, own in zip(frame.bodies, causal.bodies, strict=True)
+        )
+        return replace(frame, bodies=bodies, forecast=causal.forecast)
