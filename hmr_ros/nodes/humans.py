@@ -1,4 +1,4 @@
-"""REP-155 in three dimensions: the tracked ids, TF frames, joint states and a URDF."""
+"""REP-155 in three dimensions: the tracked ids, TF frames, joint states and a URDF. Hands add palms and openness."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ from std_msgs.msg import Header, String
 from tf2_msgs.msg import TFMessage
 
 from hmr_ros.body import rep155
+from hmr_ros.body.hands import SIDES, openness, palm_links, seen_hands
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
 from hmr_ros.body.prior import pose_mixture
@@ -27,6 +28,7 @@ class Humans:
         self._tf = node.create_publisher(TFMessage, "/tf", 100) if publish_tf else None
         self._tracked = node.create_publisher(hri.IdsList, humans_topic(node, "tracked"), 1) if hri else None
         self._people = PerPerson(node, {"joint_states": (JointState, 1), "urdf": (String, LATCHED)})
+        self._hands = PerPerson(node, {"hand_openness": (JointState, 1)})
         self._sized: dict[str, Body] = {}
 
     def publish(self, header: Header, bodies: Sequence[Body]) -> None:
@@ -40,14 +42,25 @@ class Humans:
                 continue
             links = rep155.links(self._model.posed(self._model.pose_of(body)))
             if framed:
-                transforms += messages.builder.body_transforms(header, body.id, links)
+                transforms += messages.builder.body_transforms(header, body.id, links + palm_links(body))
             if states:
                 angles = {f"{link.joint or link.name}_{body.id}": link.angle for link in links if link.axis is not None}
                 states.publish(JointState(header=header, name=list(angles), position=list(angles.values())))
         if self._tf and transforms:
             self._tf.publish(TFMessage(transforms=transforms))
+        self._publish_openness(header, [body for body in bodies if body.hands is not None])
         if self._tracked:
             self._tracked.publish(hri.IdsList(header=header, ids=ids))
+
+    def _publish_openness(self, header: Header, bodies: Sequence[Body]) -> None:
+        """Each message names only the hands that are seen."""
+        self._hands.keep(body.id for body in bodies)
+        for body in bodies:
+            if publisher := self._hands.heard(body.id, "hand_openness"):
+                hands = seen_hands(body)
+                names = [f"{SIDES[side]}_hand_{body.id}" for side in hands]
+                positions = [float(openness(hand)) for hand in hands.values()]
+                publisher.publish(JointState(header=header, name=names, position=positions))
 
     def _describe(self, body: Body) -> None:
         sized, publisher = self._sized.get(body.id), self._people.heard(body.id, "urdf")
