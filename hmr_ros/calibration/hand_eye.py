@@ -19,7 +19,6 @@ ROUGH_M = 0.01  # No first guess is expected to fit better.
 LEVER_M = 0.2  # A turn counts as the shift that it makes at this distance.
 SIZE_PULL_M = 0.05  # An arm that moves much farther than this gives the marker's size. Otherwise the stated one stays.
 LEAST_LEAN = np.radians(3)
-FEWEST_SIGHTINGS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +87,8 @@ def _rigid_misfit(seen: Sightings, T_world_flange: Array, mount: Mount) -> float
 
 def mount_and_lags(sightings: Sequence[Sightings], arm: Trajectory, size: float) -> tuple[Mount, Array]:
     """The mount comes from the camera that saw the marker turn the most."""
-    enough = [seen for seen in sightings if len(seen) >= FEWEST_SIGHTINGS]
-    if not enough:
-        raise HmrError(
-            f"No camera sees the marker in {FEWEST_SIGHTINGS} images. Have the arm show it to each camera from close "
-            "by, slowly, or print it larger and give --marker-size."
-        )
-    lead = max(enough, key=lambda seen: _lean(seen.poses[:, 0, :3, :3]) * np.sqrt(seen.sides.sum()))
+    seeing = [seen for seen in sightings if len(seen)]
+    lead = max(seeing, key=lambda seen: _lean(arm.at(seen.stamps)[:, :3, :3]) * np.sqrt(seen.sides.sum()))
     lag = _best_lag(lead, arm, 0, lambda seen, poses: _hand_eye(seen, poses, size)[1])
     lead = lead[arm.covers(lead.stamps - lag)]
     poses = arm.at(lead.stamps - lag)

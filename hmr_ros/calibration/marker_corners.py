@@ -65,7 +65,7 @@ def _fitted(grey: Array, lens: Lens, rough: Float[Array, "4 2"]) -> Float[Array,
     if not lens.holds(border).all():
         return None
     mask = cv2.fillConvexPoly(np.zeros(grey.shape, np.uint8), np.rint(border).astype(np.int32), (1,))
-    pixels = cv2.findNonZero(mask).reshape(-1, 2)
+    pixels: Array = cv2.findNonZero(mask).reshape(-1, 2)
     pixels = pixels[np.random.default_rng(0).permutation(len(pixels))[:MOST_PIXELS]]
     values = LIGHT[grey[pixels[:, 1], pixels[:, 0]]]
     sights = lens.rays(pixels) @ turn.T

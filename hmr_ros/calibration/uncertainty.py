@@ -16,7 +16,7 @@ from hmr_ros.calibration.adjusting import Bundle, Rows
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import angle_between, transposed
 from hmr_ros.geometry.transforms import invert, matvec, origin
-from hmr_ros.rig.sightlines import ZOOM
+from hmr_ros.rig.sightlines import MOVE, TURN, ZOOM
 
 DRAWS = 100
 LASTING = 1.2  # A keypoint's lasting error along each axis, as a share of its camera's median miss.
@@ -35,6 +35,7 @@ class Sigmas:
     positions: Array  # (V,), as a share of `size_of` the rig.
     zooms: Array  # (V,), of the log of the focal length.
     proportion: float  # Of the log of the rig's size over the person's.
+    draws: Array  # (DRAWS, V, 6): errors that might be, as each camera's turn and move. Moves are shares of the size.
 
 
 def _lasting_errors(bundle: Bundle, rows: Rows, rng: np.random.Generator) -> Array:
@@ -103,4 +104,5 @@ def sigmas_of(bundle: Bundle, robust: float, counting: int) -> Sigmas:
         over_others(np.linalg.norm(places[1:] - places[0], axis=-1)),
         steps[..., ZOOM].std(0),
         float(np.std(np.log(sizes[1:] / sizes[0]) / nudge - taller)),
+        np.concatenate([steps[..., TURN], steps[..., MOVE] / sizes[0]], -1),
     )

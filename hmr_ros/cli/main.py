@@ -53,9 +53,9 @@ def _offsets(text: str) -> dict[str, float] | str:
         raise argparse.ArgumentTypeError("give auto, or cameras and seconds, as in left=0,right=-0.05") from None
 
 
-def _add_recording(parser: argparse.ArgumentParser) -> None:
+def _add_recording(parser: argparse.ArgumentParser, inputs: str = "+") -> None:
     add = parser.add_argument
-    add("inputs", type=Path, nargs="+", metavar="INPUT", help="A recording's folder, its videos, or a bag.")
+    add("inputs", type=Path, nargs=inputs, metavar="INPUT", help="A recording's folder, its videos, or a bag.")
     add("--calibration", type=Path, metavar="FILE", help="Default: the one beside the videos, or a bag's own.")
     add("--unit", choices=("m", "cm", "mm"), help="Of the calibration, where its format does not say. Default: m.")
     add("--world-frame", metavar="FRAME", help="In a bag. Default: odom or world, or else the root of TF.")
@@ -101,16 +101,27 @@ def parser() -> argparse.ArgumentParser:
     calibrate = command(
         "calibrate",
         "rigging:calibrate",
-        "Find the cameras' poses from a person.",
+        "Find the cameras' poses from a person, a printed marker or both.",
         "recording/ --out rig.toml --height 1.78",
     )
-    _add_recording(calibrate)
+    _add_recording(calibrate, inputs="*")
     add = calibrate.add_argument
-    add("--out", type=Path, required=True, metavar="FILE", help="For Anipose TOML.")
+    add("--out", type=Path, metavar="FILE", help="For Anipose TOML.")
     add("--force", action="store_true", help="Replace the file if it exists.")
     add("--anchor", action="append", default=[], metavar="CAMERA", help="Keep its known pose. Two give the scale.")
     add("--baseline", nargs=3, metavar=("A", "B", "METRES"), help="The measured distance between two cameras.")
     add("--height", type=float, metavar="METRES", help="The person's.")
+    add("--write-marker", type=Path, metavar="FILE", help="Only write the marker, as a PDF for A4 or Letter.")
+    place = calibrate.add_mutually_exclusive_group().add_argument
+    place(
+        "--marker-at",
+        type=float,
+        nargs=6,
+        metavar=("X", "Y", "Z", "ROLL", "PITCH", "YAW"),
+        help="The marker lies at this pose in the robot's frame, in metres and degrees.",
+    )
+    place("--marker-on", metavar="FRAME", help="It moves with this frame of the bag's TF. Default world: base_link.")
+    add("--marker-size", type=float, metavar="METRES", help="The black square's measured side. Default: 0.16.")
     _add_settings(calibrate, ["body_model", "weights", "device"])
 
     view = command("view", "sharing:view", "Show a result in 3D, in Rerun.", "result --save result.rrd")

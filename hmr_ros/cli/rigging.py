@@ -4,18 +4,21 @@ import json
 import os
 import sys
 from argparse import Namespace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from hmr_ros.body.files import load_body
+from hmr_ros.body.model import BodyModel
 from hmr_ros.calibration import calibrating, checking
 from hmr_ros.calibration.collecting import FEWEST_SAMPLES, Footage, collect
 from hmr_ros.calibration.drawing import drawn
+from hmr_ros.calibration.marker_sheet import marker_pdf
+from hmr_ros.cli import tying
 from hmr_ros.cli.inputs import offsets_option, recording_of, settings_of
 from hmr_ros.cli.progress import tracked
+from hmr_ros.cli.tables import print_table
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
 from hmr_ros.inference.threads import one_blas_thread
@@ -48,13 +51,6 @@ def explained(recording: Recording, settings: Settings, rig_fault: str) -> HmrEr
     return HmrError("\n".join(["The calibration is wrong.", *findings]) if findings else rig_fault)
 
 
-def _print(header: list[str], rows: list[list[str]]) -> None:
-    table = Table(*header, box=None)
-    for row in rows:
-        table.add_row(*map(Text, row))
-    Console(width=None if sys.stdout.isatty() else 240).print(table)
-
-
 def check(options: Namespace) -> int:
     shared = []
     try:
@@ -82,7 +78,7 @@ def check(options: Namespace) -> int:
             [name, str(own["reprojection_px"]), f"{own['offset_s']:+.3f}", "; ".join(shared + faults) or "ok"]
             for (name, own), faults in zip(cameras.items(), findings.faults, strict=True)
         ]
-        _print(["Camera", "Miss, px", "Late, s", "Finding"], rows)
+        print_table(["Camera", "Miss, px", "Late, s", "Finding"], rows)
     if options.picture:
         options.picture.write_bytes(drawn(footage, findings))
     return int(not all(own["ok"] for own in cameras.values()))
@@ -113,19 +109,51 @@ def _known(recording: Recording, options: Namespace) -> calibrating.Known:
     return calibrating.Known(frozenset(filter(recording.has_lens, names)), anchors, baseline, options.height)
 
 
+def _check_free(path: Path, force: bool) -> None:
+    if path.is_dir() or (os.path.lexists(path) and not force):
+        raise HmrError(f"{path} exists. Choose another file, or replace it with --force.")
+
+
+def _write_marker(options: Namespace) -> None:
+    path = options.write_marker
+    if options.inputs or options.out or options.marker_size is not None or path.suffix.lower() != ".pdf":
+        raise HmrError("--write-marker goes alone, and takes the name of a PDF, as in `--write-marker marker.pdf`.")
+    _check_free(path, options.force)
+    with staged(path.parent) as folder:
+        (folder / path.name).write_bytes(marker_pdf())
+    print(f"The marker is {path}. Print it at 100% on A4 or Letter, and check its ruler.")
+
+
+def _by_person(
+    recording: Recording, settings: Settings, model: BodyModel, known: calibrating.Known
+) -> calibrating.Calibration:
+    footage = _watched(recording, settings)
+    print("Adjusting the cameras and the bodies...", file=sys.stderr)
+    with one_blas_thread():
+        return calibrating.calibrate(model, footage, known)
+
+
 def calibrate(options: Namespace) -> None:
-    out = options.out
-    if out.is_dir() or (os.path.lexists(out) and not options.force):
-        raise HmrError(f"{out} exists. Choose another file with --out, or replace it with --force.")
+    if options.write_marker:
+        return _write_marker(options)
+    out, has_marker = options.out, bool(options.marker_at) or options.marker_on is not None
+    if not (options.inputs and out):
+        raise HmrError("Give a recording and --out, as in `hmr-ros calibrate recording/ --out rig.toml`.")
+    if options.marker_size is not None and not has_marker:
+        raise HmrError("--marker-size needs --marker-at or --marker-on, to say where the marker is.")
+    if options.anchor and has_marker:
+        raise HmrError("--anchor and the marker each give the world. Keep one.")
+    _check_free(out, options.force)
     recording = recording_of(options, no_calibration=True)
-    known, model = _known(recording, options), load_body(options.body_model)
+    known = _known(recording, options)
+    by_person = partial(_by_person, recording, settings_of(options), load_body(options.body_model), known)
     with staged(out.parent) as folder:
-        footage = _watched(recording, settings_of(options))
-        print("Adjusting the cameras and the bodies...", file=sys.stderr)
-        with one_blas_thread():
-            found = calibrating.calibrate(model, footage, known)
+        found = tying.tied(recording, options, by_person) if has_marker else by_person()
         (folder / out.name).write_text(rig_as_toml(found.cameras), encoding="utf-8")
-    _report(found, recording, known)
+    if isinstance(found, calibrating.Calibration):
+        _report(found, recording, known)
+    else:
+        tying.report(found, options)
     print(f"The calibration is {out}")
 
 
@@ -141,7 +169,7 @@ def _report(found: calibrating.Calibration, recording: Recording, known: calibra
         if zoom_sigma := found.sigmas.zooms[index]:
             focal += f" ± {zoom_sigma:.0%}"
         rows.append([camera.name, place, turn, f"{offsets[camera.name]:+.3f}", focal, f"{found.misses_px[index]:.1f}"])
-    _print(["Camera", "Position, m", "Turn, degrees", "Late, s", "Focal length, px", "Miss, px"], rows)
+    print_table(["Camera", "Position, m", "Turn, degrees", "Late, s", "Focal length, px", "Miss, px"], rows)
     print("Each ± is one sigma, against the other cameras and apart from the scale.")
     verb = "is" if known.distance or known.height else "is taken to be"
     print(f"The person {verb} {found.stature:.2f} m tall, and the scale is good to about {found.scale_sigma:.0%}.")
