@@ -11,7 +11,7 @@ include(CTest)
 
 rosidl_generate_interfaces(${PROJECT_NAME} msg/Evidence.msg msg/Body.msg msg/BodyArray.msg
   msg/Look.msg msg/PersonBox.msg msg/Looks.msg msg/WantedPerson.msg msg/Wanted.msg
-  msg/Separation.msg msg/SeparationArray.msg msg/Zone.msg msg/ZoneArray.msg
+  msg/Separation.msg msg/SeparationArray.msg msg/Zone.msg msg/ZoneArray.msg srv/Follow.srv
   DEPENDENCIES geometry_msgs std_msgs)
 
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)

@@ -24,7 +24,7 @@ clean:
 	scripts/setup_python.sh
 	touch $@
 
-.venv/bin/ros-env: .venv/installed CMakeLists.txt package.xml $(wildcard msg/* launch/*.py config/*) scripts/setup_ros.sh
+.venv/bin/ros-env: .venv/installed CMakeLists.txt package.xml $(wildcard msg/* srv/* launch/*.py config/*) scripts/setup_ros.sh
 	scripts/setup_ros.sh
 
 .venv/test-tools: .venv/installed

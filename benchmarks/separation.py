@@ -12,9 +12,9 @@ import numpy as np
 
 from hmr_ros import Frame, Pipeline, Recording, Settings
 from hmr_ros.body.files import load_body
+from hmr_ros.body.meshes import coarse
 from hmr_ros.body.separation import CELL_M, Skinner, Sphere, separation
 from hmr_ros.geometry.rotations import unit
-from hmr_ros.render.mesh import coarse
 from hmr_ros.training.labelled import Labelled
 
 TOOLS = 8  # In each frame.

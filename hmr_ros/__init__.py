@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from hmr_ros.data.bodies import Body, Frame
     from hmr_ros.data.errors import HmrError
     from hmr_ros.data.settings import Settings
-    from hmr_ros.data.views import Image, KeypointView, View
+    from hmr_ros.data.views import Depth, Image, KeypointView, View
     from hmr_ros.pipeline.pipeline import Pipeline
     from hmr_ros.recordings.recording import Recording
     from hmr_ros.rig.calibration import fitted, load_rig
 
 __all__ = [
-    "Body", "Coverage", "Frame", "HmrError", "Image", "KeypointView", "Pipeline", "Recording", "Settings", "View",
-    "fitted", "load_rig",
+    "Body", "Coverage", "Depth", "Frame", "HmrError", "Image", "KeypointView", "Pipeline", "Recording", "Settings",
+    "View", "fitted", "load_rig",
 ]  # fmt: skip
 _HOMES = (
     "data.errors",

@@ -8,7 +8,7 @@ site=$(.venv/bin/python -c "import sysconfig; print(sysconfig.get_path('purelib'
 
 # From a copy, since CMake refuses NumPy's headers when they lie inside the source folder.
 rm -rf .ros/src/hmr_ros && mkdir -p .ros/src/hmr_ros
-cp -a CMakeLists.txt package.xml config examples hmr_ros launch msg .ros/src/hmr_ros
+cp -a CMakeLists.txt package.xml config examples hmr_ros launch msg srv .ros/src/hmr_ros
 
 if [ -n "${ROS_DISTRO:-}" ]; then
   underlay=$(printf 'export AMENT_PREFIX_PATH=%q PYTHONPATH=%q LD_LIBRARY_PATH=%q PATH=%q\n' \

@@ -81,7 +81,7 @@ class _SparseColumns(_SparseRows):
         return super().places()[::-1]
 
 
-def _scalar(dtype: np.dtype[Any], content: str | bytes) -> Any:
+def _scalar(dtype: "np.dtype[Any]", content: str | bytes) -> Any:
     return np.frombuffer(content.encode("latin1") if isinstance(content, str) else content, dtype)[0]
 
 

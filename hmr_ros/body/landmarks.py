@@ -8,7 +8,7 @@ import numpy as np
 from hmr_ros.body.anchors import Anchor, resolve
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.points import Points
-from hmr_ros.body.skeleton import other_side
+from hmr_ros.body.skeleton import JOINT_NAMES, other_side
 
 
 def _sides(name: str, anchor: Anchor) -> dict[str, Anchor]:
@@ -61,6 +61,15 @@ SHOULDERS, HIPS, ANKLES = (
 )
 TORSO = np.r_[SHOULDERS, HIPS]
 LIMBS = slice(POINT["left_shoulder"], len(COCO))
+
+# A joint counts as seen if some view shows one of these keypoints.
+_NEAR = {
+    "pelvis": "left_hip right_hip", "spine1": "left_hip right_hip", "spine2": "left_shoulder right_shoulder",
+    "spine3": "left_shoulder right_shoulder", "neck": "left_shoulder right_shoulder", "head": "nose left_ear right_ear",
+    "left_collar": "left_shoulder", "right_collar": "right_shoulder", "left_foot": "left_ankle",
+    "right_foot": "right_ankle", "left_hand": "left_wrist", "right_hand": "right_wrist",
+}  # fmt: skip
+SEEN_THROUGH = np.array([[name in _NEAR.get(joint, joint).split() for name in COCO] for joint in JOINT_NAMES])
 
 
 @lru_cache(maxsize=2)

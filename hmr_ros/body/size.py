@@ -10,16 +10,21 @@ from hmr_ros.geometry import Array, Float
 from hmr_ros.geometry.rotations import unit
 
 
+@lru_cache(maxsize=2)
 def stature_shapes(model: BodyModel) -> Float[Array, " 11"]:
     """The stature in metres, as a constant and a factor for each beta."""
     heights = model.shapes[:, 1]
     return (heights[heights[:, 0].argmax()] - heights[heights[:, 0].argmin()]).astype(float)
 
 
+def stature(model: BodyModel, betas: Float[Array, " 10"]) -> float:
+    return float(stature_shapes(model) @ np.r_[1, betas])
+
+
 def shape_of_stature(model: BodyModel, metres: Float[Array, "*batch"]) -> Float[Array, "*batch 10"]:
     """The likeliest betas of someone so tall."""
-    stature = stature_shapes(model)
-    return (metres - stature[0])[..., None] * stature[1:] / (stature[1:] @ stature[1:])
+    mean, gains = np.split(stature_shapes(model), [1])
+    return (metres[..., None] - mean) * gains / (gains @ gains)
 
 
 def volume(model: BodyModel, betas: Float[Array, "*batch 10"]) -> Float[Array, "*batch"]:

@@ -28,3 +28,6 @@ MIRRORED = np.array([JOINT[other_side(name)] for name in JOINT_NAMES])
 MOVES = np.eye(JOINTS)
 for _joint in range(1, JOINTS):
     MOVES[:, _joint] += MOVES[:, PARENTS[_joint]]
+
+
+FEET = [JOINT[f"{side}_{part}"] for side in ("left", "right") for part in ("ankle", "foot")]

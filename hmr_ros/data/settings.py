@@ -9,8 +9,8 @@ from hmr_ros.data.limits import MOST_CAMERAS, MOST_PEOPLE
 
 
 def setting(default: Any, description: str, **rules: Any) -> Any:
-    """`rules` may hold `choices`, `span` (the least and the most), `path`, `switch` (true, false or unset), and
-    `live`, for a parameter that may be set while a node runs.
+    """`rules` may hold `choices`, `span` (the least and the most), `path`, `switch` (true, false or unset),
+    `number` (or unset), and `live`, for a parameter that may be set while a node runs.
     """
     return field(default=default, metadata={"description": description, **rules})
 
@@ -24,6 +24,8 @@ class Checked:
                 raise HmrError(f"`{item.name}` is {value!r}. Choose one of {', '.join(rules['choices'])}.")
             if "span" in rules and not rules["span"][0] <= value <= rules["span"][1]:
                 raise HmrError(f"`{item.name}` is {value}. Choose from {rules['span'][0]} to {rules['span'][1]}.")
+            if "number" in rules and value is not None and not abs(value) < 1000:
+                raise HmrError(f"`{item.name}` is {value}. Give metres.")
             if "path" in rules:
                 object.__setattr__(self, item.name, Path(value).expanduser() if value else None)
 
@@ -55,6 +57,12 @@ class Settings(Checked):
     )
     id_memory_s: float = setting(
         120.0, "Seconds for which an id waits for its person to return.", span=(0.0, 86400.0), live=True
+    )
+    depth: bool | None = setting(
+        None, "Use each camera's aligned depth. By default, wherever there is one.", switch=True
+    )
+    floor: float | None = setting(
+        None, "The floor's z in the world, in metres. By default it is learned where it can be.", number=True
     )
     zones: Path | None = setting(
         None, "A YAML file of zones to watch and to ignore, and of masks.", path=True, live=True

@@ -15,6 +15,8 @@ from hmr_ros.geometry.cameras import Camera
 
 THUMBNAIL_PX = 160
 CHANGE = 14  # Grey levels. Less than this is noise, or a codec's doing.
+LONGEST_DEPTH_LAG_S = 0.04  # Depth from further off in time would pull a moving body.
+FARTHEST_DEPTH_M = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +97,34 @@ def _from_yuv(full_range: bool, bt709: bool) -> Array:
     return np.c_[decode, -decode @ [0 if full_range else 16, 128, 128]]
 
 
+@dataclass(frozen=True, eq=False)
+class Depth:
+    """Along the optical axis, and aligned with an image: uint16 millimetres, or metres. Zero and NaN are holes."""
+
+    pixels: Array  # (H, W). It may be coarser than the image.
+    lag: float = 0  # Seconds by which it was taken after the image.
+
+    def checked(self, size: tuple[int, int]) -> "Depth":
+        if self.pixels.ndim != 2 or not (self.pixels.dtype.kind == "f" or self.pixels.dtype.str[1:] == "u2"):
+            raise HmrError(
+                f"the depth is {self.pixels.dtype} {self.pixels.shape}, and not 16-bit millimetres or floats in metres"
+            )
+        height, width = self.pixels.shape
+        if abs(width * size[1] / (height * size[0]) - 1) > 0.02:
+            raise HmrError(
+                f"the depth is {width} x {height}, so it is not aligned with an image of {size[0]} x {size[1]}"
+            )
+        return self
+
+    def at(self, pixels: Array, size: tuple[int, int]) -> Array:
+        """Metres at these pixels (..., 2) of an image of this size, and NaN where there are none."""
+        cells = (pixels + 0.5) / size * self.pixels.shape[::-1]
+        inside = ((cells >= 0) & (cells < self.pixels.shape[::-1])).all(-1)
+        columns, rows = np.moveaxis(np.where(inside[..., None], cells, 0).astype(int), -1, 0)
+        metres = self.pixels[rows, columns] * (1.0 if self.pixels.dtype.kind == "f" else 0.001)
+        return np.where(inside & (metres > 0) & (metres < FARTHEST_DEPTH_M), metres, np.nan)
+
+
 def elapsed_s(earlier: float, later: float) -> float:
     """To 10 microseconds. Stamps since 1970 round differently from those since 0, and tracking would amplify that."""
     return round(later - earlier, 5)
@@ -117,6 +147,7 @@ class View:
     image: Image
     stamp: float  # Seconds.
     period: float = 0  # Seconds between the camera's images, dropped ones included. By default it is inferred.
+    depth: Depth | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,5 +176,7 @@ def check_views(views: Sequence[BaseView]) -> None:
             raise HmrError(f"The view of {name} has the stamp {view.stamp} and the period {view.period}. Give seconds.")
         if isinstance(view, View) and view.image.size != size:
             raise HmrError(f"The image of {name} is {view.image.size}, but its lens is for {size}. See `fitted`.")
+        if isinstance(view, View) and view.depth:
+            view.depth.checked(size)
         if max(size) > LONGEST_SIDE_PX:
             raise HmrError(f"The images of {name} are {size}. Scale them to at most {LONGEST_SIDE_PX} pixels a side.")

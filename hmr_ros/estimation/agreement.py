@@ -41,7 +41,7 @@ class Agreement:
         weights = keypoints[..., 2] * WEIGHTS
         support = (weights / (1 + (errors * body.depth[..., 0] / NEAR_M) ** 4)).sum(-1)
         ranked = np.take_along_axis(weights, np.argsort(errors), -1).cumsum(-1)
-        halfway = (ranked >= ranked[..., -1:] / 2).argmax(-1, keepdims=True)
+        halfway = (ranked >= ranked[..., -1:] / 2).argmax(-1)[..., None]
         return cls(
             support=support,
             share=support / (weights.sum(-1) + 1e-9),

@@ -10,6 +10,7 @@ import numpy as np
 import rerun as rr
 import rerun.blueprint as layout
 
+from hmr_ros.body.meshes import coarse
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.skeleton import JOINT
 from hmr_ros.data.bodies import Body
@@ -17,7 +18,7 @@ from hmr_ros.data.views import KeypointView, View
 from hmr_ros.exports.result import Result
 from hmr_ros.geometry.cameras import Camera, Lens
 from hmr_ros.geometry.rotations import unit
-from hmr_ros.render.mesh import UNMEASURED, coarse, colour_of
+from hmr_ros.render.mesh import UNMEASURED, colour_of
 
 CELL_M = 0.03
 PICTURE_PX, JPEG_QUALITY = 640, 75

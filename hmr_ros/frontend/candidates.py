@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hmr_ros.data.views import CHANGE, View
+from hmr_ros.data.views import CHANGE, Depth, View
 from hmr_ros.frontend.scanning import Scanner, tile_round
 from hmr_ros.geometry import Array
+from hmr_ros.geometry.cameras import Camera
 from hmr_ros.tracking.association import assign
-from hmr_ros.vision import boxes
+from hmr_ros.vision import boxes, relief
 from hmr_ros.vision.boxes import PART_OVERLAP, SAME_OVERLAP, Box, Detection
 from hmr_ros.vision.detector import SUREST_LOGIT, Proposal, Tile
 
@@ -24,9 +25,14 @@ SAME_PICTURE = 0.85  # The correlation with the camera's first image above which
 class Snapshot:
     """What is kept of the image that a detector works on, until its result has come."""
 
+    camera: Camera
     stamp: float
     thumbnail: Array
     meshes: Mapping[int, Box]  # The fitted people's boxes, by key.
+    depth: Depth | None
+
+    def distance_m(self, box: Box) -> float | None:
+        return relief.distance_m(self.depth, self.camera.lens.size, box) if self.depth else None
 
 
 @dataclass(eq=False)
@@ -220,5 +226,8 @@ class Candidates:
                 cells = self._scanner.cells(own.box)
                 a, b = (image[cells] - image[cells].mean() for image in (now.thumbnail, self._scanner.first))
                 own.novel = bool((a * b).sum() < SAME_PICTURE * np.sqrt((a * a).sum() * (b * b).sum()) + 1e-9)
-            detections.append(Detection(view.camera, own.detected_in.stamp, own.box, own.logit, own.novel, own.key))
+            then = own.detected_in  # The camera may have moved since.
+            detections.append(
+                Detection(then.camera, then.stamp, own.box, own.logit, own.novel, own.key, then.distance_m(own.box))
+            )
         return detections

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 
 from hmr_ros.data.views import CHANGE, View
+from hmr_ros.geometry.cameras import Camera
+from hmr_ros.geometry.rotations import angle_between
 from hmr_ros.tracking.prediction import Prediction
 from hmr_ros.vision import boxes
 from hmr_ros.vision.boxes import Box
@@ -20,6 +22,7 @@ LEAST_CELLS = 7  # Of the thumbnail. A smaller change is no person.
 REST_S = (0.09, 3.0)  # Cells that were scanned rest for a time, which doubles while they keep changing to no purpose.
 WELL_SHOWN = 0.7  # Of a tile's side. The cells in this part of it count as scanned,
 GROWTH = 2  # and rest unless a patch comes that is so many times as large as the last.
+LEAST_TURN, NEAR_M = 0.005, 2.0  # A camera has moved if what is this near has moved by so many radians.
 DEPTHS = (1, 0.8, 1.25, 0.6)  # Where a person whom one camera sees may be, as factors on their estimated distance.
 
 
@@ -57,12 +60,22 @@ class Scanner:
         self.size = view.image.size
         self.first = view.image.thumbnail  # The room as it was when the camera began.
         self.sweep = cycle(sweep(self.size))
+        whole, *fine = sweep(self.size)
+        self._moving_sweep = cycle([tile for own in fine or [whole] for tile in (whole, own)])
+        self._camera = view.camera
         self._scale = len(self.first) / self.size[1]
         self._scanned = self.first.copy()
         self._rest_s = np.zeros(self.first.shape)
         self._rested_at = np.zeros(self.first.shape)
         self._rest_cells = np.zeros(self.first.shape)
         self._followed: list[tuple[slice, slice]] = []
+
+    def _has_moved(self, camera: Camera) -> bool:
+        """Since we last compared its images. Every pixel then changes, which says nothing of where to look."""
+        turn = angle_between(camera.T_camera_world[:3, :3], self._camera.T_camera_world[:3, :3])
+        moved = turn + np.linalg.norm(camera.centre - self._camera.centre) / NEAR_M > LEAST_TURN
+        self._camera = camera if moved else self._camera
+        return bool(moved)
 
     def cells(self, box: Box) -> tuple[slice, slice]:
         left, top, right, bottom = (box.clip(0) * self._scale).astype(int).tolist()
@@ -71,6 +84,9 @@ class Scanner:
     def changed(self, view: View, followed: Iterable[Box], clock: float) -> Tile | None:
         """The tile for the largest patch that is due to be scanned, which then counts as scanned."""
         now = view.image.thumbnail
+        if self._has_moved(view.camera):
+            self._scanned[:] = now
+            return next(self._moving_sweep)
         before = self._followed
         self._followed = [
             self.cells(box + MARGIN * boxes.sides(box).max() * np.array([-1, -1, 1, 1])) for box in followed

@@ -29,6 +29,7 @@ from hmr_ros.vision.boxes import Box, Detection
 from hmr_ros.vision.detector import Detector, Proposal, Tile, distinct
 from hmr_ros.vision.observations import CropObservation
 from hmr_ros.vision.pretrained import PROPOSER_PX, VERIFIER_PX
+from hmr_ros.vision.relief import is_flat
 
 TILES_PER_S = 30  # At most, for the proposer,
 SWEPT_PER_S = 0.5  # of which so many go round the rest of the images.
@@ -83,7 +84,7 @@ def mesh_boxes(camera: Camera, known: Sequence[Prediction]) -> dict[int, Box]:
 
 
 def _snapshot(view: View, known: Sequence[Prediction]) -> Snapshot:
-    return Snapshot(view.stamp, view.image.thumbnail, mesh_boxes(view.camera, known))
+    return Snapshot(view.camera, view.stamp, view.image.thumbnail, mesh_boxes(view.camera, known), view.depth)
 
 
 class PersonSearch:
@@ -218,7 +219,8 @@ class PersonSearch:
         for watch, snapshot in dict(sources).items():
             found = [own for (other, _), tile in zip(sources, results, strict=True) if other is watch for own in tile]
             for proposal in distinct(found)[:MOST_PEOPLE]:
-                watch.candidates.propose(proposal, snapshot, self._clock)
+                if not (snapshot.depth and is_flat(snapshot.depth, snapshot.camera.lens.size, proposal.box)):
+                    watch.candidates.propose(proposal, snapshot, self._clock)
 
     def _try_meshes(self, views: Sequence[View], known: Sequence[Prediction]) -> list[CropObservation]:
         """A box is tried when it is new, and then now and again while it is detected anew and may be a person."""
@@ -254,4 +256,6 @@ class PersonSearch:
         assert verdict
         with waiting_for_networks():
             found = verdict.found.result()
+        if depth := verdict.snapshot.depth:
+            found = [own for own in found if not is_flat(depth, verdict.snapshot.camera.lens.size, own.box)]
         verdict.watch.candidates.judge(verdict.target, verdict.tile, found, verdict.snapshot, self._clock)

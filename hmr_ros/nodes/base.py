@@ -17,7 +17,7 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import ParameterException
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.node import Node
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -50,7 +50,9 @@ class Status:
     values: dict[str, object] = field(default_factory=dict)
 
 
-class HmrNode(Node):
+class HmrNode(LifecycleNode):
+    """It loads all that it needs as it starts, so the only transitions that matter are to and from `active`."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.stopping = threading.Event()
@@ -60,6 +62,20 @@ class HmrNode(Node):
         self._threads: list[threading.Thread] = []
         self._logged: dict[str, float] = {}
         self.add_on_set_parameters_callback(self._on_set)
+        self.active = False
+        if self._values.get("autostart", True):
+            self.trigger_configure()
+            self.trigger_activate()
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.active = True
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.active = False
+        return TransitionCallbackReturn.SUCCESS
+
+    on_shutdown = on_deactivate
 
     def _declare(self, item: Field[Any]) -> Any:
         rules = item.metadata
@@ -129,7 +145,9 @@ class HmrNode(Node):
         def publish() -> None:
             message = DiagnosticArray()
             message.header.stamp = self.get_clock().now().to_msg()
-            for status in statuses():
+            for status in (
+                statuses() if self.active else [Status("lifecycle", WARN, "inactive: it publishes no bodies.")]
+            ):
                 values = [KeyValue(key=key, value=str(value)) for key, value in status.values.items()]
                 name = f"{self.get_fully_qualified_name()[1:]}: {status.name}"
                 message.status.append(

@@ -12,12 +12,13 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from hmr_ros.cameras.resolver import CameraResolver, Mount
 from hmr_ros.data.errors import HmrError
+from hmr_ros.data.views import Depth, View
 from hmr_ros.data.views import Image as Pixels
-from hmr_ros.data.views import View
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.nodes.base import HmrNode
 from hmr_ros.nodes.dds import profile_variable
+from hmr_ros.nodes.depth_input import DepthInput
 from hmr_ros.nodes.following import Follower
 from hmr_ros.nodes.inputs import REMEMBERED_S, Source
 from hmr_ros.nodes.placing import Placer
@@ -29,6 +30,7 @@ from hmr_ros.rig.encodings import Sensor
 from hmr_ros.rig.topics import calibrated_as, image_topic, info_topic, may_be_an_eye
 
 IMAGE_TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
+SEEK_S = 1.0  # Between searches for a depth topic.
 COUNTED_IMAGES, TOLERATED_LOSSES = 100, 2
 
 
@@ -43,7 +45,13 @@ def _remedy(reliable: bool) -> str:
 
 class CameraInput(Source):
     def __init__(
-        self, node: HmrNode, name: str, settings: FusionSettings, known: Camera | None, placer: Placer | None
+        self,
+        node: HmrNode,
+        name: str,
+        settings: FusionSettings,
+        known: Camera | None,
+        placer: Placer | None,
+        depth: bool | None,
     ) -> None:
         """`known` is the camera as a calibration file has it. With no `placer`, the lens is optional too."""
         super().__init__(node, name)
@@ -54,6 +62,8 @@ class CameraInput(Source):
         self._info_at = -np.inf
         self._other_infos: dict[str, CameraInfo] = {}
         self._sensor = Sensor()
+        self._depth = None if depth is False else DepthInput(node, required=bool(depth))
+        self._depth_sought_at = -np.inf
         self.size: tuple[int, int] | None = None  # Of its last image.
         self._losses = deque[bool](maxlen=COUNTED_IMAGES)  # For each of the driver's last images.
 
@@ -64,15 +74,27 @@ class CameraInput(Source):
     def connect(self) -> None:
         if not self.topic:
             self._find_topic()
+        if self.topic and self._depth and (self._depth.topic or time.monotonic() - self._depth_sought_at > SEEK_S):
+            self._depth_sought_at = time.monotonic()
+            self._depth.connect(self.topic, {} if self._depth.topic else self._published())
         if has_baseline(self._info) and not self._known:
             self._listen_for_its_pair()
         for follower in self._followers.values():
             follower.update()
 
+    def disconnect(self) -> None:
+        for follower in self._followers.values():
+            follower.close()
+        if self._depth:
+            self._depth.disconnect()
+
+    def _published(self) -> dict[str, type]:
+        kinds = {name: k for name, kinds in self._node.get_topic_names_and_types() for k in kinds if k in IMAGE_TYPES}
+        return {name: IMAGE_TYPES[kind] for name, kind in kinds.items() if self._node.count_publishers(name)}
+
     def _find_topic(self) -> None:
         """A namespace must look the same twice running."""
-        kinds = {name: k for name, kinds in self._node.get_topic_names_and_types() for k in kinds if k in IMAGE_TYPES}
-        topics = {name: kind for name, kind in kinds.items() if self._node.count_publishers(name)}
+        topics = self._published()
         wanted = self._node.resolve_topic_name(self.name.rstrip("/")) if self.name.strip("/") else ""
         try:
             before, self._candidate = self._candidate, image_topic(wanted, topics)
@@ -81,7 +103,7 @@ class CameraInput(Source):
             return
         if self._candidate not in (wanted, before):
             return
-        self.topic, kind = self._candidate, IMAGE_TYPES[topics[self._candidate]]
+        self.topic, kind = self._candidate, topics[self._candidate]
         self.recalibrate(self._known)
         self._followers[info_topic(self.topic)] = Follower(
             self._node, CameraInfo, info_topic(self.topic), self._on_info
@@ -106,7 +128,7 @@ class CameraInput(Source):
     def losing(self) -> str:
         lost, counted = sum(self._losses), len(self._losses)
         if lost <= TOLERATED_LOSSES:
-            return ""
+            return self._depth.lack() if self._depth else ""
         remedy = _remedy(self._followers[self.topic].reliable)
         return f"losing images: {lost} of the last {counted} on {self.topic} did not reach us. {remedy}."
 
@@ -133,20 +155,22 @@ class CameraInput(Source):
             return f"silent: CameraInfo arrives, but no image on {self.topic}. {remedy}."
         return f"silent: waiting for images on {self.topic}."
 
-    def decoded(self, item: WireImage) -> Pixels:
-        return item.decoded(self._sensor)
+    def decoded(self, item: WireImage) -> tuple[Pixels, Depth | None]:
+        image = item.decoded(self._sensor)
+        return image, self._depth.depth_of(item, image.size) if self._depth else None
 
     def thumbnail(self, item: WireImage) -> Array:
         return item.decoded().thumbnail
 
-    def view(self, decoded: Pixels, stamp: float, period: float, deadline: float) -> View:
+    def view(self, decoded: tuple[Pixels, Depth | None], stamp: float, period: float, deadline: float) -> View:
+        image, depth = decoded
         lookup = partial(self._placer.lookup, self, stamp, deadline) if self._placer else None
-        self.size = decoded.size
+        self.size = image.size
         first = first_of_pair(self._info, self.frame, list(self._other_infos.values()))
-        camera = self._resolver(decoded.size, self._info, lookup, first)
+        camera = self._resolver(image.size, self._info, lookup, first)
         if self._placer and self._known:
             self._placer.publish(self, camera, stamp, deadline)
-        return View(camera, decoded, stamp, period)
+        return View(camera, image, stamp, period, depth)
 
 
 def _known_cameras(settings: FusionSettings, calibrated: bool) -> dict[str, Camera | None]:
@@ -155,10 +179,12 @@ def _known_cameras(settings: FusionSettings, calibrated: bool) -> dict[str, Came
 
 
 class CameraInputs(dict[str, CameraInput]):
-    def __init__(self, node: HmrNode, settings: FusionSettings, calibrated: bool) -> None:
+    def __init__(self, node: HmrNode, settings: FusionSettings, calibrated: bool, depth: bool | None = False) -> None:
         self._placer = Placer(node, settings) if calibrated else None
         known = _known_cameras(settings, calibrated)
-        super().__init__({name: CameraInput(node, name, settings, own, self._placer) for name, own in known.items()})
+        super().__init__(
+            {name: CameraInput(node, name, settings, own, self._placer, depth) for name, own in known.items()}
+        )
         if self._placer:
             self._placer.sources.update(self)
 

@@ -50,12 +50,17 @@ class Follower:
         latched = bool(offers) and all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers)
         policies = reliable, latched and not self._on_loss
         if policies != self._policies:
+            self.close()
             self._policies = policies
             self._subscribe(*policies)
 
-    def _subscribe(self, reliable: bool, latched: bool) -> None:
+    def close(self) -> None:
+        """Until the next `update`."""
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
+        self._subscription = self._policies = None
+
+    def _subscribe(self, reliable: bool, latched: bool) -> None:
         qos = QoSProfile(
             depth=DEPTH,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,

@@ -19,6 +19,7 @@ from hmr_ros.nodes import edge_messages, messages
 from hmr_ros.nodes.base import ERROR, OK, WARN, HmrNode, Status, run
 from hmr_ros.nodes.camera_input import CameraInputs
 from hmr_ros.nodes.edge_input import EdgeInput
+from hmr_ros.nodes.follow import Follow
 from hmr_ros.nodes.heartbeat import start_heartbeat
 from hmr_ros.nodes.inputs import Inputs, Source
 from hmr_ros.nodes.pictures import Pictures
@@ -50,11 +51,12 @@ class FusionNode(HmrNode):
             self._fusion = assembly.for_images(settings, ids, reference=own.cameras[0])
             self._device = pretrained_sessions(settings.device)[0].device
             verifier_session(self._device)
-            sources = CameraInputs(self, own, not settings.no_calibration)
+            sources = CameraInputs(self, own, not settings.no_calibration, settings.depth)
         self._inputs = Inputs(self, sources, own.sync, own.sync_wait)
         self._wanted = self.create_publisher(msg.Wanted, WANTED, 1) if own.edges else None
         self.get_logger().info(f"Running on {self._device}, with the body {self._fusion.model.name}.")
         self._bodies = self.create_publisher(msg.BodyArray, RAW_BODIES, 5)
+        self._follow = Follow(self, self._fusion.tracks)
         self._pictures = Pictures(self, self._fusion.model, own.cameras)
         self._frame, self._sent, self._delay = Frame(0, ()), deque[float](maxlen=30), 0.0
         self._rig_fault = ""
@@ -63,7 +65,7 @@ class FusionNode(HmrNode):
         if settings.zones:
             self._fusion.zones = self._keeper_of(self._fusion.zones.zones)
         self.report(self._statuses)
-        start_heartbeat(self, lambda: not self._blind)
+        start_heartbeat(self, lambda: self.active and not self._blind)
         self.start_thread(self._work)
 
     def _keeper_of(self, zones: Zones) -> ZoneKeeper:
@@ -113,6 +115,7 @@ class FusionNode(HmrNode):
 
     def _publish(self, header: Header, frame: Frame) -> None:
         self._bodies.publish(messages.builder.body_array(header, frame, self._fusion.model.name))
+        self._follow.publish(header, frame)
         self._frame, self._delay = frame, self.seconds() - frame.stamp
         self._sent.append(time.monotonic())
 

@@ -40,6 +40,9 @@ class Source:
     def connect(self) -> None:
         """Called again and again, since drivers start late and restart."""
 
+    def disconnect(self) -> None:
+        """Until the next `connect`."""
+
     def thumbnail(self, item: Any) -> Array | None:
         """None for a source that has no images. It may raise an HmrError."""
         return None
@@ -98,9 +101,14 @@ class Inputs:
 
     def _connect(self) -> None:
         for source in self.sources.values():
-            source.connect()
+            if self._node.active:
+                source.connect()
+            else:
+                source.disconnect()
 
     def _queue(self, source: Source, item: Any, held: float) -> None:
+        if not self._node.active:
+            return
         if self._clocks.in_doubt:
             with source.rejecting():
                 if (thumbnail := source.thumbnail(item)) is not None:

@@ -8,6 +8,7 @@ from builtin_interfaces.msg import Duration
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from hmr_ros.body.meshes import coarse
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.skeleton import JOINT, PARENTS
 from hmr_ros.data.bodies import Body
@@ -16,7 +17,7 @@ from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import unit
 from hmr_ros.geometry.transforms import rigid
 from hmr_ros.nodes.messages import points, poses, vector
-from hmr_ros.render.mesh import UNMEASURED, coarse, colour_of
+from hmr_ros.render.mesh import UNMEASURED, colour_of
 
 MESH_CELL_M = 0.045  # rclpy takes some microseconds for each corner of each triangle.
 SIGMAS_95 = 2.8

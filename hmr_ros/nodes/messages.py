@@ -10,8 +10,9 @@ from geometry_msgs.msg import Pose, Vector3
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
+from hmr_ros.data.views import Depth
 from hmr_ros.geometry import Array
-from hmr_ros.geometry.cameras import COEFFICIENTS, Lens
+from hmr_ros.geometry.cameras import Lens
 from hmr_ros.messages.builder import MessageBuilder
 
 
@@ -50,8 +51,16 @@ def image(stamped: Header, rgb: Array) -> Image:
     return Image(header=stamped, height=height, width=width, encoding="rgb8", step=3 * width, data=packed(rgb, "B"))
 
 
+def depth_image(stamped: Header, depth: Depth) -> Image:
+    encoding, kind = ("32FC1", "<f4") if depth.pixels.dtype.kind == "f" else ("16UC1", "<u2")
+    rows = np.ascontiguousarray(depth.pixels, kind).view(np.uint8)
+    height, width = depth.pixels.shape
+    return Image(
+        header=stamped, height=height, width=width, encoding=encoding, step=rows.shape[1], data=packed(rows, "B")
+    )
+
+
 def camera_info(stamped: Header, lens: Lens) -> CameraInfo:
-    distortion = np.pad(lens.distortion.astype(float), (0, 8))[: max(COEFFICIENTS[lens.model], len(lens.distortion))]
     matrices = {"k": lens.matrix, "r": np.eye(3), "p": np.c_[lens.matrix, np.zeros(3)]}
     flat = {name: matrix.astype(float).ravel() for name, matrix in matrices.items()}
     return CameraInfo(
@@ -59,6 +68,6 @@ def camera_info(stamped: Header, lens: Lens) -> CameraInfo:
         width=lens.size[0],
         height=lens.size[1],
         distortion_model=lens.model,
-        d=distortion.tolist(),
+        d=list(map(float, lens.coefficients)),
         **flat,
     )

@@ -6,12 +6,12 @@ import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
+from hmr_ros.body.meshes import coarse
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.volumes import shell
 from hmr_ros.data.bodies import Body
 from hmr_ros.geometry import Array, Float
 from hmr_ros.nodes import messages
-from hmr_ros.render.mesh import coarse
 
 CELL_M = 0.04
 FIELDS = [

@@ -12,6 +12,7 @@ import numpy as np
 from shape_msgs.msg import SolidPrimitive
 from std_msgs.msg import Header
 
+from hmr_ros.body.meshes import coarse
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.volumes import capsules
 from hmr_ros.data.bodies import Body
@@ -20,7 +21,6 @@ from hmr_ros.geometry.rotations import look_along
 from hmr_ros.nodes import messages
 from hmr_ros.nodes.base import HmrNode
 from hmr_ros.nodes.obstacles import CELL_M
-from hmr_ros.render.mesh import coarse
 
 try:
     from moveit_msgs.msg import CollisionObject

@@ -8,12 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.publisher import Publisher
 from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
 from hmr_ros import msg  # type: ignore[attr-defined]
 from hmr_ros.data.errors import HmrError
-from hmr_ros.data.views import View
+from hmr_ros.data.views import Depth, View
 from hmr_ros.geometry.transforms import invert
 from hmr_ros.messages.reading import nanoseconds_of
 from hmr_ros.nodes import messages
@@ -46,6 +48,7 @@ class PlayerNode(HmrNode):
             c: self.create_publisher(CameraInfo, f"{name}/camera_info", LATCHED) for c, name in self._names.items()
         }
         self._tf = self.create_publisher(TFMessage, "/tf_static", LATCHED)
+        self._depths: dict[str, Publisher] = {}
         self._placed: dict[str, np.ndarray] = {}
         self._answered, self._answer = threading.Condition(), 0
         self._fusion_heard = False
@@ -108,11 +111,18 @@ class PlayerNode(HmrNode):
             elapsed += recording.period / own.speed
         self.get_logger().info("The recording has ended.")
 
+    def _send_depth(self, camera: str, header: Header, depth: Depth) -> None:
+        if camera not in self._depths:
+            self._depths[camera] = self.create_publisher(Image, f"{self._names[camera]}/depth/image_raw", 2)
+        self._depths[camera].publish(messages.depth_image(header, depth))
+
     def _send(self, views: list[View], stamps: list[int]) -> None:
         pictures = [view.image.rgb(view.image.size) for view in views]
         for view, picture, nanoseconds in zip(views, pictures, stamps, strict=True):
             self._describe(view, nanoseconds)
             header = messages.header(nanoseconds, f"{self._names[view.camera.name]}_optical_frame")
+            if view.depth:
+                self._send_depth(view.camera.name, header, view.depth)
             self._images[view.camera.name].publish(messages.image(header, picture))
         deadline = time.monotonic() + ANSWER_S * self._own.lockstep
         with self._answered:

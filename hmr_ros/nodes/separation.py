@@ -9,6 +9,7 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
 from hmr_ros import msg  # type: ignore[attr-defined]
+from hmr_ros.body.meshes import coarse
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.separation import CELL_M, UNKNOWN, Separation, Skin, Skinner, separation
 from hmr_ros.data.errors import HmrError
@@ -20,7 +21,6 @@ from hmr_ros.nodes.heartbeat import HEARTBEAT
 from hmr_ros.nodes.settings import TemporalSettings
 from hmr_ros.pipeline.freshness import Freshness
 from hmr_ros.pipeline.robot import Robot
-from hmr_ros.render.mesh import coarse
 
 PERIOD_S = 0.02
 

@@ -28,6 +28,7 @@ class Shared(Checked):
     world_frame: str = setting("world", "The TF frame of the bodies. On a mobile robot, `odom`.")
     calibration: Path | None = setting(None, "A calibration file, in place of CameraInfo and TF.", path=True, live=True)
     calibration_unit: str = setting("", "Of that file, where its format does not say: m, cm or mm.", live=True)
+    autostart: bool = setting(True, "Configure and activate the node at once. Turn it off for a lifecycle manager.")
     id_prefix: str = setting("p", "Ids are this and a number. Give each instance of the nodes its own.")
 
     def __post_init__(self) -> None:
@@ -126,7 +127,7 @@ PARAMETERS = {
     "temporal": _of(TemporalSettings, but=("world_frame", "calibration", "calibration_unit"))
     + _of(Settings, "body_model", "weights", "temporal", "forecast"),
     "encoder": _of(FusionSettings, but=("edges", "id_prefix")) + _of(Settings, "device", "thorough"),
-    "player": _of(PlayerSettings, but=("id_prefix",)),
+    "player": _of(PlayerSettings, but=("id_prefix", "autostart")),
 }
 
 
@@ -140,16 +141,16 @@ def parsed(node: str, arguments: Mapping[str, str]) -> dict[str, Any]:
     for item in PARAMETERS[node]:
         if not (text := arguments.get(item.name, "").strip()):
             continue
-        kind: type = type(item.default)
+        kind: type = float if "number" in item.metadata else type(item.default)
         try:
             if isinstance(item.default, tuple):
                 values[item.name] = [name for part in text.strip("[]").split(",") if (name := part.strip(" '\""))]
             elif isinstance(item.default, bool) or "switch" in item.metadata:
                 values[item.name] = {"true": True, "1": True, "false": False, "0": False}[text.lower()]
             else:
-                values[item.name] = text if item.default is None else kind(text)
+                values[item.name] = text if "path" in item.metadata else kind(text)
         except (KeyError, ValueError):
-            wanted = "true or false" if "switch" in item.metadata else f"a value like its default, {item.default}"
+            wanted = "true or false" if "switch" in item.metadata else f"a value like {item.default or 0}"
             raise HmrError(f"`{item.name}` is {text!r}. Give {wanted}.") from None
     return values
 
@@ -164,6 +165,10 @@ def typed(item: Field[Any], value: Any) -> Any:
     rules, start = item.metadata, declared_default(item)
     if "switch" in rules and (isinstance(value, bool) or value == ""):
         return None if value == "" else value
+    if "number" in rules:
+        if value != "" and type(value) not in (int, float):
+            raise HmrError(f"`{item.name}` is {value!r}. Give a number, or leave it out.")
+        return None if value == "" else float(value)
     if value is False and "off" in rules.get("choices", ()):
         return "off"
     if isinstance(item.default, tuple) and isinstance(value, str | list):

@@ -64,6 +64,8 @@ class TemporalNode(HmrNode):
             self._separation = SeparationPublisher(self, self._model, own)
 
     def _queue(self, message: msg.BodyArray) -> None:
+        if not self.active:
+            return
         if self._separation:
             self._separation.receive(message)
         with self._arrived:

@@ -15,7 +15,9 @@ from hmr_ros.cameras.rig_watch import RigWatch, Shared
 from hmr_ros.cameras.synchroniser import SILENT_PERIODS
 from hmr_ros.data.bodies import Body, Frame
 from hmr_ros.data.settings import Settings
-from hmr_ros.data.views import check_views
+from hmr_ros.data.views import View, check_views
+from hmr_ros.estimation.floor import Floor
+from hmr_ros.estimation.grounding import Grounding
 from hmr_ros.estimation.interface import Effort, Estimator, Kind, Observed
 from hmr_ros.frontend.interface import FrontEnd, LooksAhead
 from hmr_ros.geometry.cameras import Camera
@@ -54,6 +56,9 @@ class Fusion(Generic[Input, Kind]):
         in_one_world = self.calibrated and not settings.stills
         self._prepare = front_end.prepare if in_one_world and isinstance(front_end, LooksAhead) else None
         self._estimator = estimator
+        floor = Floor(settings.floor) if self.calibrated else None
+        self._grounding = Grounding(self.model, floor)
+        self._views: dict[str, Input] = {}  # Those of this frame that are used.
         self._describer = Describer(self.model)
         self._monitor = CameraMonitor()
         self._periods = Periods()
@@ -66,6 +71,8 @@ class Fusion(Generic[Input, Kind]):
     def step(self, views: Sequence[Input], upcoming: Sequence[Input] = ()) -> Frame:
         """The next frame's views, if they are at hand, let its work start early. They change no result."""
         check_views(views)
+        if self.settings.depth is False:
+            views = [replace(view, depth=None) if isinstance(view, View) else view for view in views]
         stamp = max(view.stamp for view in views)
         if stamp <= self._stamp or (self.settings.stills and np.isfinite(self._stamp)):
             self.restart()
@@ -73,6 +80,7 @@ class Fusion(Generic[Input, Kind]):
         with one_blas_thread():
             faults = self._faults(views)
             working = self._arrange([self._periods.filled_in(view) for view in views if not faults[view.camera.name]])
+            self._views = {view.camera.name: view for view in working}
             faults = {name: fault or self._monitor.bumps.faults.get(name, "") for name, fault in faults.items()}
             if all(faults.values()):
                 self.front_end.reset()
@@ -103,6 +111,7 @@ class Fusion(Generic[Input, Kind]):
     def restart(self) -> None:
         """Forgets everyone, as when time has gone back or the calibration has changed."""
         self.tracks.clear()
+        self._grounding.floor = self._grounding.floor and Floor(self.settings.floor)
         self._new_shot()
 
     def rezone(self, zones: ZoneKeeper) -> None:
@@ -143,9 +152,16 @@ class Fusion(Generic[Input, Kind]):
             for track, own in observed.items()
             if own.effort in (Effort.FULL, Effort.REFINE)
         }
-        estimates = dict(zip(due, self._estimator.estimate(list(due.values()), self._stamp), strict=True))
+        estimates = dict(zip(due, self._estimate(list(due.values())), strict=True))
         self.tracks.update(estimates, self._stamp, [t for t, own in observed.items() if own.effort is Effort.UNCHANGED])
         return observed
+
+    def _estimate(self, people: Sequence[Observed[Kind]]) -> list[Estimate | None]:
+        estimates = self._estimator.estimate(people, self._stamp)
+        return [
+            estimate and self._grounding(estimate, person.prediction, self._views, self._stamp)
+            for person, estimate in zip(people, estimates, strict=True)
+        ]
 
     def _look_ahead(self, views: Sequence[Input]) -> None:
         tracks, self._ahead = self.tracks.active, {}
@@ -175,7 +191,7 @@ class Fusion(Generic[Input, Kind]):
         groups = [rows for rows in group(Rays.of(everyone)) if len(rows) > 1 or rows[0] < len(found)]
         people = [Observed([everyone[row] for row in rows]) for rows in groups]
         estimates: list[Estimate] = []
-        for person, estimate in zip(people, self._estimator.estimate(people, self._stamp), strict=True):
+        for person, estimate in zip(people, self._estimate(people), strict=True):
             if estimate and unexplained(person.observations, [better.points for better in estimates]):
                 estimates.append(estimate)
         self.tracks.start(estimates, self._stamp)

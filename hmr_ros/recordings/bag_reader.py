@@ -7,10 +7,12 @@ from math import inf
 from typing import Any
 
 from hmr_ros.cameras.clocks import Clocks
+from hmr_ros.cameras.depth_stream import DepthStream
 from hmr_ros.cameras.resolver import Mount
 from hmr_ros.cameras.synchroniser import ASSUMED_PERIOD_S, Frame, Stamped, Synchroniser
 from hmr_ros.cameras.transform_tree import TransformTree
 from hmr_ros.data.errors import HmrError
+from hmr_ros.data.views import Depth
 from hmr_ros.geometry import Array
 from hmr_ros.recordings.bag_files import CAMERA_INFO, TF_MESSAGE, BagFiles, Message
 from hmr_ros.recordings.bag_poses import TF
@@ -18,6 +20,7 @@ from hmr_ros.rig.camera_info import has_baseline, has_lens
 from hmr_ros.rig.driver_formats import WireImage
 
 PATIENCE_S = 2.0  # How late an image or a transform may be.
+DEPTH_PATIENCE_S = 0.3
 MOST_HELD_BYTES = 1 << 29
 
 
@@ -30,6 +33,8 @@ class BagCamera:
     info_topic: str = ""  # Empty if none is used.
     info: Any = None  # The first CameraInfo.
     first_of_pair: Any = None  # That of the camera whose frame its images borrow, if any.
+    depth_topic: str = ""
+    depth_compressed: bool = False
     frame: str = ""
     period: float = ASSUMED_PERIOD_S
     offset: float = 0  # Of its clock, at the start of the bag.
@@ -62,6 +67,7 @@ class BagReader:
         self._cameras = {camera.topic: camera for camera in cameras.values()}
         self._tree = tree
         self._infos = {camera.info_topic: camera.info for camera in cameras.values()}
+        self._depths = {c.depth_topic: (DepthStream(), c.depth_compressed) for c in cameras.values() if c.depth_topic}
         self._counts = Counter[str]()
         self._now = 0.0
         clocks = Clocks({name: camera.offset for name, camera in cameras.items()})
@@ -91,6 +97,20 @@ class BagReader:
                 if self._now - image.arrival > PATIENCE_S or not self._read():
                     raise NoTransform(f"/tf has no transform to `{world}` at their stamps") from error
 
+    def depth(self, camera: BagCamera, image: Stamped[BagImage], size: tuple[int, int]) -> Depth | None:
+        if not camera.depth_topic:
+            return None
+        stream, wire = self._depths[camera.depth_topic][0], image.item.image
+        while not stream.has_reached(wire) and self._now - image.arrival < DEPTH_PATIENCE_S and self._read():
+            pass
+        try:
+            if not (depth := stream.depth_of(wire, size)):
+                raise HmrError("it has nothing for some of the images")
+        except HmrError as error:
+            self._files.warn(f"Going on without depth from {camera.depth_topic} where it cannot be used: {error}.")
+            return None
+        return depth
+
     def _read(self) -> bool:
         """Reads one more message, unless the bag has ended or too many images wait."""
         message = next(self._messages, None) if self.held_bytes <= MOST_HELD_BYTES else None
@@ -100,6 +120,9 @@ class BagReader:
         try:
             if message.topic in self._cameras:
                 self._add(self._cameras[message.topic], message)
+            elif message.topic in self._depths:
+                stream, compressed = self._depths[message.topic]
+                stream.add(WireImage.read(message.data, compressed, self._files.ros1))
             elif message.topic == TF:
                 self._tree.add(self._files.parsed(message, TF_MESSAGE), static=False)
             elif has_lens(info := self._files.parsed(message, CAMERA_INFO), rectified=True):

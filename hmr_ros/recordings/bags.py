@@ -21,7 +21,7 @@ from hmr_ros.recordings.bag_stamps import SURVEYED_S, survey_stamps
 from hmr_ros.recordings.calibrated import Calibration, check_count
 from hmr_ros.rig.camera_info import first_of_pair, has_baseline
 from hmr_ros.rig.encodings import Sensor
-from hmr_ros.rig.topics import colour_cameras, image_topic, info_topic, may_be_an_eye
+from hmr_ros.rig.topics import colour_cameras, depth_topic, image_topic, info_topic, may_be_an_eye
 
 IMAGE_TYPES = {"sensor_msgs/msg/Image": False, "sensor_msgs/msg/CompressedImage": True}  # Whether it is compressed.
 
@@ -68,6 +68,8 @@ class Bag:
             check_count(self.cameras)
             self._known = calibration.cameras(chosen)
             for camera in self._cameras.values():
+                camera.depth_topic = depth_topic(camera.topic, images)
+                camera.depth_compressed = bool(camera.depth_topic) and images[camera.depth_topic][0]
                 self._describe(bag, camera, [topic for topic, kind in counts if kind == CAMERA_INFO])
             self.period = survey_stamps(self._files, bag, list(self._cameras.values()))
             self._placed = calibration.placed(chosen)
@@ -153,7 +155,9 @@ class Bag:
     def _views(self) -> Iterator[list[View]]:
         cameras = self._cameras
         resolvers = {name: self._resolver(camera) for name, camera in cameras.items()}
-        topics = {topic for camera in cameras.values() for topic in (camera.topic, camera.info_topic)}
+        topics = {
+            topic for camera in cameras.values() for topic in (camera.topic, camera.info_topic, camera.depth_topic)
+        }
         if self._by_tf and any(self._poses.moves(camera.frame, self.frame_id) for camera in cameras.values()):
             topics.add(TF)
         left_out = Counter[tuple[str, str]]()
@@ -177,7 +181,9 @@ class Bag:
                     except NoTransform as error:
                         left_out[camera.topic, str(error)] += 1
                         continue
-                    views.append(View(placed, image, stamped.stamp, camera.period))
+                    views.append(
+                        View(placed, image, stamped.stamp, camera.period, reader.depth(camera, stamped, image.size))
+                    )
                     used.add(name)
                 if views:
                     yield views

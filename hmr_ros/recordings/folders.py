@@ -12,6 +12,7 @@ from hmr_ros.data.views import Image, KeypointView, View
 from hmr_ros.geometry import Array
 from hmr_ros.inference.threads import Background, prefetched
 from hmr_ros.recordings.calibrated import Calibration, check_count
+from hmr_ros.recordings.depth_folders import DepthFolder
 from hmr_ros.recordings.keypoint_files import keypoint_folder
 from hmr_ros.recordings.layout import RESULT_VIDEO, calibrated_among, camera_paths, cameras_in, frames_in
 from hmr_ros.recordings.numbering import Timeline, timelines
@@ -54,6 +55,7 @@ class Folder:
             _folder_of(name, timed[name]) if name in folders else video(path, rate, sizes.get(name))
             for name, path in paths.items()
         ]
+        self._depths = {own.name: DepthFolder.beside(paths[own.name], own) for own in self._sources}
         self.period = min(source.period for source in self._sources)
         self.frames = max(source.frames for source in self._sources)
         self.keypoints = self._sources[0].keypoints
@@ -71,10 +73,13 @@ class Folder:
 
     def _views(self, source: Source) -> Iterator[tuple[float, View | KeypointView]]:
         resolver = CameraResolver(source.name, self._known.get(source.name), self._calibration.poses)
+        depths, first = self._depths[source.name], None
         for stamp, content in source.read():
+            first = stamp if first is None else first
             if isinstance(content, Image):
                 _ = content.thumbnail  # While the pixels are in this thread's cache.
-                yield stamp, View(resolver(content.size), content, stamp, source.period)
+                depth = depths.depth_at(stamp - first, content.size) if depths else None
+                yield stamp, View(resolver(content.size), content, stamp, source.period, depth)
             else:
                 yield stamp, KeypointView(self._known[source.name], content, stamp, source.period)
 

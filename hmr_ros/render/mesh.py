@@ -2,12 +2,10 @@
 
 import colorsys
 from collections.abc import Sequence
-from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from hmr_ros.body.model import BodyModel
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import unit
@@ -22,20 +20,6 @@ def colour_of(id: str) -> Array:
     """RGB from 0 to 1. Ids that follow each other differ most."""
     number = int("0" + id[len(id.rstrip("0123456789")) :])
     return np.array(colorsys.hsv_to_rgb((0.2 + GOLDEN * number) % 1, 0.5, 1))
-
-
-@lru_cache(maxsize=4)
-def coarse(model: BodyModel, cell_m: float) -> BodyModel:
-    """The body with one vertex kept for each cell of space and part."""
-    vertices = model.template
-    keys = np.c_[np.floor(vertices / cell_m), model.weights.argmax(1)].astype(int)
-    cells = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
-    middles = np.stack([np.bincount(cells, axis) for axis in vertices.T], 1) / np.bincount(cells)[:, None]
-    order = np.argsort(np.linalg.norm(vertices - middles[cells], axis=1))
-    faces = cells[model.faces]
-    faces = faces[(faces != np.roll(faces, 1, 1)).all(1)]
-    faces = faces[np.unique(np.sort(faces, 1), axis=0, return_index=True)[1]]
-    return model.subset(order[np.unique(cells[order], return_index=True)[1]], faces)
 
 
 def paint(canvas: Array, camera: Camera, meshes: Sequence[tuple[Array, Array, Array]]) -> None:

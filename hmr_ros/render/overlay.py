@@ -12,13 +12,14 @@ import cv2
 import numpy as np
 
 from hmr_ros.body.hands import BONES, seen_hands
+from hmr_ros.body.meshes import coarse
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.skeleton import JOINT
 from hmr_ros.data.bodies import Body, Frame
 from hmr_ros.data.views import KeypointView, View
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
-from hmr_ros.render.mesh import UNMEASURED, coarse, colour_of, paint
+from hmr_ros.render.mesh import UNMEASURED, colour_of, paint
 
 CELL_M = 0.022
 OPACITY = 0.72

@@ -1,7 +1,7 @@
 """Which topics are a camera's, as real drivers name them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry.cameras import Camera
@@ -75,6 +75,32 @@ def colour_cameras(topics: Iterable[str]) -> dict[str, str]:
     """Each camera's namespace, and the best of its image topics."""
     best = _best_renditions(filter(_is_colour, topics))
     return dict(sorted((RENDITION.sub("", t.removesuffix(TRANSPORT)).strip("/") or t[1:], t) for t in best))
+
+
+def depth_topic(colour: str, topics: Collection[str]) -> str:
+    """The depth of the same device that is likeliest to be aligned with this image, if any. Its frame will tell."""
+
+    def device(topic: str) -> str | None:
+        parts = topic.split("/")
+        for index, part in reversed(list(enumerate(parts))):
+            if "depth" in words(part) or (part == "stereo" and parts[index + 1 : index + 2] == ["image_raw"]):
+                if index and ("depth" in words(parts[index - 1]) or part == "compressedDepth"):
+                    continue
+                return "/".join(parts[:index])
+        return None
+
+    def rank(topic: str) -> tuple[int, bool, bool, str]:
+        own = words(topic)
+        return -len(device(topic) or ""), {"aligned", "registered"}.isdisjoint(own), "compressed" in own, topic
+
+    found = [
+        topic
+        for topic in topics
+        if (name := device(topic)) is not None and colour.startswith(f"{name}/") and topic != colour
+        if {"infra", "ir", "confidence", "disparity", "zstd", "theora"}.isdisjoint(words(topic[len(name) :]))
+        if not (topic.endswith(TRANSPORT) and f"{topic}Depth" in topics)
+    ]
+    return min(found, key=rank, default="")
 
 
 def may_be_an_eye(info_topic: str) -> bool:

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from hmr_ros.body.skeleton import JOINT, JOINTS
+from hmr_ros.body.skeleton import FEET, JOINTS
 from hmr_ros.geometry import Array, Float
 from hmr_ros.temporal.thmmr import Tokens
 
-FEET = [JOINT[f"{side}_{part}"] for side in ("left", "right") for part in ("ankle", "foot")]
 SPAN_S = 0.11  # A joint's speed is taken from this long before to this long after.
 PLANTED_M_S = 0.2  # A joint that seems to move at this speed is as likely planted as not.
 

@@ -16,23 +16,28 @@ from hmr_ros.vision.boxes import Detection
 
 SIZE_M = 0.95  # The root of the area of a whole person's box, which is much the same standing, sitting and lying.
 WIDTH_M, STATURE_M = 0.5, 1.7
+FRONT_M = 0.08  # From a person's front to their middle.
 LIMB_SIGMA_M = 0.25  # Of a joint about its place in the plain pose.
 R_OPTICAL_BODY = np.diag([1.0, -1, -1])  # Upright in the image, and facing the camera.
 
 
 def whereabouts(detection: Detection) -> Whereabouts:
-    """From the box's size. Where the image cuts the box off, the body goes on past that edge."""
+    """From the box's depth or size. Where the image cuts the box off, the body goes on past that edge."""
     camera, box = detection.camera, detection.box
     cut, middle, sides = detection.cut_sides, boxes.centre(box), boxes.sides(box)
     long = int(not detection.lying)
     px_per_m = max(np.sqrt(boxes.area(box)) / SIZE_M, sides[long] / STATURE_M)
     if cut[long] or cut[long + 2]:
         px_per_m = max(px_per_m, sides[1 - long] / (1.3 * WIDTH_M))
+    if detection.distance:
+        px_per_m = camera.lens.matrix[0, 0] / (detection.distance + FRONT_M)
     whole = px_per_m * np.roll([STATURE_M, WIDTH_M], long)
     beyond = np.maximum(whole - sides, 0) / 2 * (cut[2:].astype(int) - cut[:2]) / px_per_m
     (ray,) = camera.lens.rays(middle[None])
     local = ray / ray[2] * camera.lens.matrix[0, 0] / px_per_m + (*beyond, 0)
-    return Whereabouts.seen_from(camera.centre + local @ camera.T_camera_world[:3, :3], camera.centre)
+    return Whereabouts.seen_from(
+        camera.centre + local @ camera.T_camera_world[:3, :3], None if detection.distance else camera.centre
+    )
 
 
 def coarse_estimate(detections: Sequence[Detection], points: Points) -> Estimate:

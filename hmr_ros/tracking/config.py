@@ -41,6 +41,8 @@ class TrackingConfig:
 
     # Someone who turns up where a person was lost is that person, unless their colours differ by this much.
     other_clothes: float = 0.2
+    # For the person whom a robot is locked on to, this much.
+    locked_clothes: float = 0.12
     # Anywhere else, and after a person has left, their colours must be this near.
     same_clothes: float = 0.08
 

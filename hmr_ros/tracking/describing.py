@@ -5,25 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from hmr_ros.body.describing import Describer
-from hmr_ros.body.landmarks import COCO
+from hmr_ros.body.landmarks import SEEN_THROUGH
 from hmr_ros.body.pose import MOTION, SHAPE, Pose
 from hmr_ros.body.prior import ANYBODY
-from hmr_ros.body.skeleton import JOINT_NAMES
 from hmr_ros.data.bodies import Body
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.transforms import matvec
 from hmr_ros.paff.weights import Card
 from hmr_ros.tracking.config import TrackingConfig
 from hmr_ros.tracking.track import State, Track, extrapolated
-
-# A joint counts as seen if some view shows one of these keypoints.
-_NEAR = {
-    "pelvis": "left_hip right_hip", "spine1": "left_hip right_hip", "spine2": "left_shoulder right_shoulder",
-    "spine3": "left_shoulder right_shoulder", "neck": "left_shoulder right_shoulder", "head": "nose left_ear right_ear",
-    "left_collar": "left_shoulder", "right_collar": "right_shoulder", "left_foot": "left_ankle",
-    "right_foot": "right_ankle", "left_hand": "left_wrist", "right_hand": "right_wrist",
-}  # fmt: skip
-SEEN_THROUGH = np.array([[name in _NEAR.get(joint, joint).split() for name in COCO] for joint in JOINT_NAMES])
 
 
 def bodies_of(

@@ -17,6 +17,10 @@ def _position_cost(track: Track, where: Whereabouts, stamp: float, config: Track
     return track.whereabouts(stamp).sigmas_from(where, config.wander_m_s * (stamp - track.seen)) / config.gate_sigmas
 
 
+def _other_clothes(track: Track, config: TrackingConfig) -> float:
+    return config.locked_clothes if track.locked else config.other_clothes
+
+
 def has_jumped(track: Track, estimate: Estimate, stamp: float, config: TrackingConfig) -> bool:
     """Whether the track's new estimate lies further off than its person can have moved."""
     slack = config.fastest_m_s * (stamp - track.seen)
@@ -27,7 +31,7 @@ def is_a_stranger(track: Track, estimate: Estimate, stamp: float, config: Tracki
     """Whether the crops that were aimed at a lost person's place show someone in other clothes."""
     if stamp - track.seen < config.grace_s or not track.colours or not estimate.colours:
         return False
-    return track.colours.gap(estimate.colours) > config.other_clothes
+    return track.colours.gap(estimate.colours) > _other_clothes(track, config)
 
 
 def box_cost(track: Track, detection: Detection, stamp: float, config: TrackingConfig) -> float:
@@ -40,7 +44,7 @@ def association_cost(old: Track, new: Track, stamp: float, config: TrackingConfi
     colours = old.colours.gap(new.colours) if old.colours and new.colours else None
     costs = [np.inf]
     if old.state is not State.ENDED:
-        costs.append(np.hypot(_position_cost(old, where, stamp, config), (colours or 0) / config.other_clothes))
+        costs.append(np.hypot(_position_cost(old, where, stamp, config), (colours or 0) / _other_clothes(old, config)))
     elif colours is None and old.located:
         costs.append(
             old.whereabouts(stamp).sigmas_from(where) / config.gate_sigmas + 0.5 if not old.colours else np.inf

@@ -33,6 +33,7 @@ class TrackManager:
         self.config = config
         self.tracks: list[Track] = []
         self.turned_away_at = -np.inf  # When there was last no room for a person.
+        self.locked = ""  # The id that is kept for its person, however long they are gone.
         self._ids = ids
         self._points = points
         self._keys = count(1)
@@ -54,6 +55,7 @@ class TrackManager:
         for track in list(self.tracks):
             self._forget(track)
         self._ids.forget_time()
+        self.locked = ""
         self.turned_away_at = -np.inf
 
     def cut(self) -> None:
@@ -107,6 +109,8 @@ class TrackManager:
 
         `working` has the cameras that could see in this frame, and `known` all that we know of.
         """
+        for track in self.tracks:
+            track.locked = bool(track.id) and track.id == self.locked
         self._add_boxes(detections, stamp)
         elapsed = min(max(stamp - self._stamp, 0), self.config.grace_s)
         self._stamp = stamp
@@ -121,7 +125,7 @@ class TrackManager:
                 self._end(track)
         # As many ids may wait as may be in use, which together fill the live pool.
         for number, track in enumerate(sorted(self.in_state(State.ENDED), key=lambda track: -track.seen)):
-            if stamp - track.seen > self.config.id_memory_s or number >= MOST_PEOPLE:
+            if not track.locked and (stamp - track.seen > self.config.id_memory_s or number >= MOST_PEOPLE):
                 self._forget(track)
 
     def _coincides(self, estimate: Estimate, tracks: Sequence[Track]) -> bool:
@@ -153,7 +157,7 @@ class TrackManager:
         fitted = sorted(self.in_state(State.FITTED), key=lambda track: (-len(track.estimate.cameras), track.born))
         for better, other in identity.duplicates(fitted, self.config):
             if better.state is State.FITTED and other.state is State.FITTED:
-                if other.id and (not better.id or other.born < better.born):
+                if other.locked or (other.id and not better.locked and (not better.id or other.born < better.born)):
                     self._hand_over(other, better)
                 else:
                     self._end(other)

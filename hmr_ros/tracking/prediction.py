@@ -36,6 +36,7 @@ class Prediction:
     published: bool = True
     verified: bool = True  # Whether a second view or the verifier has had its say on this person.
     credible: bool = True  # False for a box that its own camera takes for a thing. Nobody looks for that.
+    sized: bool = False  # Whether the person's size was measured, so that it gives their distance from one camera.
     may_turn: bool = True  # Whether the views may turn the body right round.
 
     @property
@@ -130,6 +131,7 @@ def predict(
             velocities=(ahead[row] - now[row]) / _NUDGE_S,
             shape=track.shape,
             agreement=track.estimate.agreement,
+            sized=track.shape_evidence.sized,
             may_turn=not track.facing_s,
             **standing(track),
         )

@@ -53,6 +53,7 @@ class Estimate:
     agreement: float = 1  # The share of the views' keypoints that lie on the body.
     flipped: bool = False  # Every view would have the body face the other way.
     colours: Colours | None = None
+    stature: float | None = None  # In metres, if depth or the floor gave the distance from its one camera.
     outline: Quadratic | None = None  # What a silhouette says of the betas, about zero.
     placements: dict[str, Array] = field(default_factory=dict)  # Without a calibration: each T_camera_world.
 
@@ -86,6 +87,7 @@ class Track:
     state: State = State.TENTATIVE
     id: str = ""
     confirmations: int = 0  # How often a tentative track was observed again.
+    locked: bool = False  # A robot follows this person, so their id is kept for them alone.
     located: bool = True  # False once a cut has made its position meaningless.
     velocity: Float[Array, " 79"] = field(default_factory=lambda: np.zeros(STEP))
     heading: Float[Array, " 3"] = field(default_factory=lambda: np.zeros(3))  # The last second's mean velocity.
@@ -120,6 +122,7 @@ class Track:
         """Takes over what is known of a person from an earlier track of them."""
         self.id = older.id
         self.born = older.born
+        self.locked = older.locked
         self.probability = older.probability
         self.existence.inherit(older.existence)
         self.colours = older.colours or self.colours
@@ -158,7 +161,9 @@ def absorb(
         track.existence.add_fit(
             estimate.confidence, 1 if estimate.origin is not None else len(estimate.cameras), config
         )
-        track.shape_evidence.add(shapes[row], estimate.pose.betas, estimate.evidence)
+        track.shape_evidence.add(shapes[row], estimate.pose.betas, estimate.evidence, estimate.origin is None)
+        if estimate.stature:
+            track.shape_evidence.add_stature(estimate.stature)
         if estimate.outline:
             track.shape_evidence.add_outline(estimate.outline)
         track.shape = track.shape_evidence.prior(model)

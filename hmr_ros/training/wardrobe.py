@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from hmr_ros.body.landmarks import POINT, sampled_points
+from hmr_ros.body.meshes import vertex_normals
 from hmr_ros.body.model import BodyModel, shaped, skin
 from hmr_ros.body.pose import Pose
 from hmr_ros.body.skeleton import JOINT
 from hmr_ros.data.assets import GARMENT_CAGE
 from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
-from hmr_ros.geometry.rotations import unit
 
 MAKEHUMAN_UNIT_M = 0.1
 HELD_OUT = ("male_casualsuit05", "female_casualsuit02", "male_casualsuit02", "shoes05", "short04", "bob02")
@@ -47,12 +47,6 @@ class Figure:
 
     def posed(self, pose: Pose) -> Array:
         return skin(self.vertices, self.weights, self.model.posed(pose), self.model.rest_joints(self.betas))
-
-
-def vertex_normals(vertices: Array, faces: Array) -> Array:
-    a, b, c = vertices[faces.T]
-    across = np.cross(b - a, c - a)
-    return unit(np.stack([np.bincount(faces.T.ravel(), np.tile(axis, 3), len(vertices)) for axis in across.T], -1))
 
 
 def _read_garment(path: Path, index: Array) -> Garment:

@@ -23,6 +23,7 @@ class Detection:
     logit: float  # The log of the odds of a person.
     novel: bool  # The pixels differ from those that the camera first had there, so this is no picture on a wall.
     key: int = 0  # That of the prediction whose mesh the box was drawn round, if any.
+    distance: float | None = None  # Along the optical axis to the person's front, if the camera has depth.
 
     @property
     def lying(self) -> bool:

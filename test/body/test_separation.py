@@ -5,9 +5,9 @@ import pytest
 
 from hmr_ros import Frame
 from hmr_ros.body.files import load_body
+from hmr_ros.body.meshes import coarse
 from hmr_ros.body.separation import CELL_M, NOBODY, REACHING_M_S, UNKNOWN, Skinner, Sphere, separation
 from hmr_ros.body.skeleton import JOINT
-from hmr_ros.render.mesh import coarse
 from support import scenes
 from support.bodies import body_at
 

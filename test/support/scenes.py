@@ -76,6 +76,10 @@ def _dressed(outfit, betas):
     return figure, colours[figure.materials[figure.faces[:, 0]]]
 
 
+def dressed(outfit, pose):
+    return _dressed(outfit, tuple(pose.betas))
+
+
 @cache
 def _room(size):
     patches = np.random.default_rng(size).integers(110, 190, (6, 8, 1)) + np.array([0, 5, 10])
@@ -88,7 +92,7 @@ def photograph(camera, people):
     """RGB bytes. `people` maps an outfit's number to a pose."""
     image, meshes = _room(camera.lens.size).copy(), []
     for outfit, pose in people.items():
-        figure, colours = _dressed(outfit, tuple(pose.betas))
+        figure, colours = dressed(outfit, pose)
         meshes.append((figure.posed(pose), figure.faces, colours))
     paint(image, camera, meshes)
     return cv2.GaussianBlur(image, (3, 3), 0)

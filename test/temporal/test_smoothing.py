@@ -6,12 +6,11 @@ import pytest
 from hmr_ros import Pipeline, Settings
 from hmr_ros.body.fitting import Linearised, residuals
 from hmr_ros.body.landmarks import HIPS, sampled_points
-from hmr_ros.body.skeleton import JOINT
+from hmr_ros.body.skeleton import FEET, JOINT
 from hmr_ros.geometry.rotations import exp
 from hmr_ros.geometry.transforms import rigid
 from hmr_ros.paff.weights import TemporalWeights
 from hmr_ros.temporal.causal import CausalSmoother
-from hmr_ros.temporal.feet import FEET
 from hmr_ros.temporal.objective import Weighting, with_torso_targets
 from hmr_ros.temporal.offline import smooth_offline
 from hmr_ros.training.metrics import motion_metrics
