@@ -8,6 +8,7 @@ from builtin_interfaces.msg import Duration
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from hmr_ros.body import hands
 from hmr_ros.body.meshes import coarse
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.skeleton import JOINT, PARENTS
@@ -66,6 +67,9 @@ def of_bodies(header: Header, model: BodyModel, bodies: Sequence[Body]) -> Marke
         if not body.coarse:
             bones = points(body.joints[BONES])
             drawn.append(_marker(header, "skeleton", number, Marker.LINE_LIST, WHITE, 1.0, (0.012, 0, 0), points=bones))
+        for side, hand in hands.seen_hands(body).items():
+            bones, id = points(hand[hands.BONES.ravel()]), 2 * number + side
+            drawn.append(_marker(header, "fingers", id, Marker.LINE_LIST, WHITE, 1.0, (0.004, 0, 0), points=bones))
         variances, axes = np.linalg.eigh(body.covariance[UNCERTAIN])
         axes[..., 0] *= np.linalg.det(axes)[:, None]
         for index, (pose, sizes) in enumerate(
