@@ -133,7 +133,8 @@ def parser() -> argparse.ArgumentParser:
 
     export = command("export", "sharing:export", "Write a result for other tools.", "result --format csv")
     export.add_argument("result", type=Path, metavar="DIR", help="What `run` wrote.")
-    export.add_argument("--format", required=True, choices=("amass", "csv", "bag"), help="See docs/export.md.")
+    formats = ("amass", "bvh", "trc", "csv", "bag")
+    export.add_argument("--format", required=True, choices=formats, help="See docs/export.md.")
     export.add_argument("--out", type=Path, metavar="PATH", help="Default: in the result's folder.")
     export.add_argument("--force", action="store_true", help="Replace an earlier export.")
     _add_settings(export, ["body_model"])
