@@ -29,7 +29,8 @@ from hmr_ros.training.synth import Sources
 
 SECONDS = 0.4
 WRISTS = [JOINT["left_wrist"], JOINT["right_wrist"]]
-VELOCITY_SPANS_S = np.array([0.033, 0.067, 0.1, 0.2, 0.4])  # Constant velocity gets the best of these for each row.
+# For each row, constant velocity gets the best of the bodies' own velocities and those over these spans.
+VELOCITY_SPANS_S = np.array([0.033, 0.067, 0.1, 0.2, 0.4])
 PIECE_FRAMES = 300
 LONGEST_GAP_S = 0.2  # In the output that stands for the truth.
 HEADER = (
@@ -41,7 +42,7 @@ HEADER = (
 @dataclass(frozen=True, eq=False)
 class Sample:
     body: Body
-    velocities: Array  # (spans, 24, 3)
+    velocities: Array  # (kinds, 24, 3)
     truth: Array
 
 
@@ -63,14 +64,16 @@ def samples(stamps: Array, bodies: Sequence[Body], times: Array, truth: Array, s
         if after < len(times) and times[after] - times[after - 1] <= LONGEST_GAP_S:
             spans = np.minimum(VELOCITY_SPANS_S, stamp - stamps[0])
             velocities = (body.joints - interpolated(stamps, joints, stamp - spans)) / spans.clip(1e-6)[:, None, None]
+            velocities = np.concatenate([velocities, body.velocities[None]])
             yield Sample(body, velocities, interpolated(times, truth, np.array(stamp + seconds)))
 
 
 def simulated(stamps: Array, joints: Array, sigmas: Array) -> Iterator[Frame]:
     unused = np.zeros(0)
-    for stamp, own, sigma in zip(stamps, joints, sigmas, strict=True):
+    velocities = np.diff(joints, axis=0, prepend=joints[:1]) / np.diff(stamps, prepend=-1)[:, None, None]
+    for stamp, own, sigma, velocity in zip(stamps, joints, sigmas, velocities, strict=True):
         covariance = sigma[:, None, None] ** 2 * np.eye(3)
-        yield Frame(stamp, (Body("p1", unused, unused, unused, unused, own, unused, covariance, unused),))
+        yield Frame(stamp, (Body("p1", unused, unused, unused, unused, own, unused, covariance, velocity),))
 
 
 def of_motions(clips: Sequence[Pose], rate_hz: float, seconds: float) -> Iterator[Sample]:
@@ -141,7 +144,11 @@ def main(motions: Path, recordings: Sequence[Path]) -> None:
         print(row(f"Held out, {rate_hz} Hz, {seconds} s", list(of_motions(clips, rate_hz, seconds)), seconds))
     print(row("Held out, the plain forecast", list(as_coarse(usual, SECONDS)), SECONDS))
     for folder in recordings:
-        print(row(str(folder), list(of_frames(Pipeline(Settings()).run(Recording(folder)), SECONDS)), SECONDS))
+        found = list(of_frames(Pipeline(Settings()).run(Recording(folder)), SECONDS))
+        print(row(str(folder), found, SECONDS))
+        # From one camera, the later output mostly shows how the estimate wanders along the ray.
+        if 0 < len(placed := [sample for sample in found if len(sample.body.cameras) > 1]) < len(found):
+            print(row(f"{folder}, in two or more views", placed, SECONDS))
     for people in (1, 6):
         print(f"{people} in view: {milliseconds([sample.body for sample in usual[:300]], people):.2f} ms a frame.")
 

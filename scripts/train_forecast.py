@@ -18,7 +18,7 @@ from hmr_ros.training.forecast_data import examples
 from hmr_ros.training.forecast_network import calibrate, trained
 from hmr_ros.training.synth import Sources
 
-EXCERPTS, CALIBRATION_EXCERPTS, STEPS = 16_000, 1000, 7000
+EXCERPTS, CALIBRATION_EXCERPTS, STEPS = 22_000, 1300, 7500
 SPARED_EVERY = 8  # These clips only set the size of the ellipsoids.
 
 

@@ -17,8 +17,11 @@ from hmr_ros.training.postures import Postures
 RATES_HZ = (6, 8, 10, 12, 15, 20, 25, 30, 30, 30, 30, 60, 60)
 EXCERPT_FRAMES = 135
 SHORTEST_FRAMES = 36
-MOMENTS = 16  # From each excerpt.
-TEMPO_SPREAD = 0.2  # Of its logarithm.
+MOMENTS = 12  # From each excerpt.
+# Without these variations the network learns the few clips by heart, and is too sure of any others.
+SLOWING = (0.65, 2.0)
+TEMPO_DRIFT, TEMPO_MEMORY_S = 0.2, 1.5  # The first is of the tempo's logarithm.
+BACKWARDS_SHARE, FAINT_SHARE = 0.25, 0.12
 
 # Measured on rendered recordings. Each range is widened to cover fewer cameras and worse light.
 LAG_S = (0.0, 0.04)
@@ -88,20 +91,36 @@ def reported(times: Array, truth: Float[Array, "times 24 3"], rate_hz: float, rn
 
 
 def _excerpts(model: BodyModel, clips: Sequence[Pose], count: int, rng: np.random.Generator) -> Iterator[Array]:
-    """None is longer than its clip, which would then be played backwards."""
+    """None is longer than its clip, which would then be played forth and back."""
     clips = [clip for clip in clips if len(clip.angles) > SHORTEST_FRAMES]
-    shares = np.array([len(clip.angles) for clip in clips]) ** 0.75
-    for index in rng.choice(len(clips), count, p=shares / shares.sum()):
-        frames = min(len(clips[index].angles) - 1, EXCERPT_FRAMES)
-        kind = "as captured" if rng.random() < 0.5 else None
-        yield model.posed(Postures([clips[index]], rng).draw(frames, kind)).joints
+    lengths = np.array([len(clip.angles) for clip in clips])
+    frames = min(lengths.max() - 1, EXCERPT_FRAMES)
+    mixed = Postures([clip for clip in clips if len(clip.angles) > frames], rng)
+    for index in rng.choice(len(clips), count, p=lengths**0.75 / (lengths**0.75).sum()):
+        if rng.random() < 0.5:
+            movement = mixed.draw(frames)
+        else:
+            movement = Postures([clips[index]], rng).draw(min(lengths[index] - 1, frames), "as captured")
+        joints = model.posed(movement).joints
+        if rng.random() < FAINT_SHARE:
+            joints = joints[0] + rng.random() ** 2 * (joints - joints[0])
+        yield joints[::-1] if rng.random() < BACKWARDS_SHARE else joints
+
+
+def _times(frames: int, rng: np.random.Generator) -> Float[Array, " frames"]:
+    """Of an excerpt's frames, at a tempo that drifts."""
+    captured = np.arange(frames) / RATE_HZ
+    knots = np.arange(0, captured[-1] + TEMPO_MEMORY_S, TEMPO_MEMORY_S)
+    drift = np.interp(captured, knots, rng.normal(0, TEMPO_DRIFT, len(knots)))
+    periods = np.exp(rng.uniform(*np.log(SLOWING)) + drift).clip(SLOWING[0]) / RATE_HZ
+    return np.asarray(np.cumsum(periods) - periods[0])
 
 
 def examples(model: BodyModel, clips: Sequence[Pose], excerpts: int, rng: np.random.Generator) -> dict[str, Array]:
     """The network's inputs, and the `moves` from the reported joints to the true ones at each horizon."""
     motions, moves = [], []
     for truth in _excerpts(model, clips, excerpts, rng):
-        times = np.arange(len(truth)) / RATE_HZ * max(rng.lognormal(0, TEMPO_SPREAD), 0.65)
+        times = _times(len(truth), rng)
         report = reported(times, truth, rng.choice(RATES_HZ), rng)
         moments = rng.permutation(np.arange(1, len(report.stamps)))[: MOMENTS * len(truth) // EXCERPT_FRAMES]
         motion = RecentMotion.of(report.stamps, report.joints, moments, report.sigmas[moments])

@@ -21,8 +21,8 @@ SPANS, COARSE_SPANS = len(AGES_S) - 1, len(COARSE_AGES) - 1
 DIRECTIONS = SPANS + COARSE_SPANS + 3
 WRISTS = [JOINT["left_wrist"], JOINT["right_wrist"]]
 BATCH, JOINTS_PER_STEP, PEAK_RATE = 256, 8, 5e-3
-DROPOUT = 0.15
-LIKELIHOOD_WEIGHT, DEGREES_OF_FREEDOM = 0.03, 12
+DROPOUT = 0.3
+LIKELIHOOD_WEIGHT, DEGREES_OF_FREEDOM = 0.02, 12
 
 
 def _velocities(paths: Tensor, ages: Array) -> Tensor:
@@ -134,4 +134,4 @@ def calibrate(network: ForecastNetwork, examples: Mapping[str, Array]) -> None:
     for _ in range(10):
         squares = _squared_sigmas(truth - moves, spreads * factors, stretches * factors, sigmas)[0]
         factors *= (squares.quantile(0.95, 0) / CHI_SQUARED_95).sqrt()[..., None]
-    network.widening *= factors.clamp(min=1)
+    network.widening.mul_(factors.clamp(min=1))
