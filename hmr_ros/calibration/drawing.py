@@ -8,10 +8,12 @@ import numpy as np
 from hmr_ros.body.landmarks import HIPS, SHOULDERS
 from hmr_ros.calibration.checking import Findings
 from hmr_ros.calibration.collecting import Footage
+from hmr_ros.calibration.coverage_map import coverage_map
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.rotations import look_along, unit
 from hmr_ros.render.overlay import label
 from hmr_ros.rig.sightlines import RigEstimate, Triangulation
+from hmr_ros.zones.files import Zones
 
 SIDE_PX, COLUMNS = 520, 3
 SOUND, FAULTY, PLAIN = (60, 200, 60), (240, 60, 60), (230, 230, 230)
@@ -65,7 +67,7 @@ def _view(footage: Footage, findings: Findings, triangulation: Triangulation, in
     return picture
 
 
-def drawn(footage: Footage, findings: Findings) -> bytes:
+def drawn(footage: Footage, findings: Findings, zones: Zones) -> bytes:
     """A PNG. Green is where a camera saw a keypoint, and red leads to where the calibration puts it."""
     lines = replace(findings.lines, continuous=False)
     blamed = np.array([bool(faults) for faults in findings.faults])
@@ -73,6 +75,7 @@ def drawn(footage: Footage, findings: Findings) -> bytes:
     triangulation = Triangulation.of(lines, RigEstimate.of(footage.cameras), (lines.plane, weights))
     tiles = [
         _plan(footage, findings, triangulation),
+        *([coverage_map(zones, footage.cameras, SIDE_PX)] if zones.watch else []),
         *(_view(footage, findings, triangulation, i) for i in range(len(blamed))),
     ]
     tiles += [np.full_like(tiles[0], 30)] * (-len(tiles) % COLUMNS)

@@ -62,7 +62,7 @@ def _add_recording(parser: argparse.ArgumentParser, inputs: str = "+") -> None:
     add("--rectified", choices=RECTIFIED, default="auto", help=f"In a bag. {RECTIFIED_HELP}")
     add("--cameras", type=_names, default=[], metavar="A,B", help="Use only these.")
     add("--offsets", type=_offsets, default={}, metavar="A=S,B=S", help="Seconds late, or `auto` to find them.")
-    add("--rate", type=float, default=30, metavar="HZ", help="Of folders of images or keypoints. Default: 30.")
+    add("--rate", type=float, default=30, metavar="HZ", help="The frame rate, where the input states none. Default: 30.")
 
 
 def _count(text: str) -> int:
@@ -92,11 +92,11 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("--overlay", action="store_true", help="Also write overlay.mp4.")
     _add_settings(run, temporal="full")
 
-    check = command("check", "rigging:check", "Say which camera is wrong, and how.", "recording/ --picture rig.png")
+    check = command("check", "checking:check", "Say which camera is wrong, and how.", "recording/ --picture rig.png")
     _add_recording(check)
     check.add_argument("--json", action="store_true", help="Print JSON in place of the table.")
     check.add_argument("--picture", type=Path, metavar="FILE", help="Draw the rig and the reprojections, as a PNG.")
-    _add_settings(check, ["body_model", "weights", "device"])
+    _add_settings(check, ["zones", "body_model", "weights", "device"])
 
     calibrate = command(
         "calibrate",

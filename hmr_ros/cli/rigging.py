@@ -1,6 +1,5 @@
-"""`check` and `calibrate`."""
+"""`calibrate`."""
 
-import json
 import os
 import sys
 from argparse import Namespace
@@ -11,77 +10,20 @@ import numpy as np
 
 from hmr_ros.body.files import load_body
 from hmr_ros.body.model import BodyModel
-from hmr_ros.calibration import calibrating, checking
-from hmr_ros.calibration.collecting import FEWEST_SAMPLES, Footage, collect
-from hmr_ros.calibration.drawing import drawn
+from hmr_ros.calibration import calibrating
 from hmr_ros.calibration.marker_sheet import marker_pdf
 from hmr_ros.cli import tying
+from hmr_ros.cli.checking import watched
 from hmr_ros.cli.inputs import offsets_option, recording_of, settings_of
-from hmr_ros.cli.progress import tracked
 from hmr_ros.cli.tables import print_table
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.settings import Settings
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.recordings.recording import Recording
 from hmr_ros.recordings.results import staged
-from hmr_ros.rig.calibration import WrongUnit, rig_as_toml
-from hmr_ros.vision.pretrained import checked_files
+from hmr_ros.rig.calibration import rig_as_toml
 
 HEIGHTS_M, BASELINES_M = (0.5, 2.5), (0.02, 50)
-
-
-def _watched(recording: Recording, settings: Settings, fewest: int = FEWEST_SAMPLES) -> Footage:
-    if len(recording.cameras) < 2:
-        raise HmrError("One camera cannot be checked or placed by a person. Give two or more.")
-    if not recording.keypoints:
-        checked_files()
-    frames = tracked(recording, recording.frames, "Watching")
-    return collect(frames, recording.cameras, recording.frames, recording.period, settings, fewest)
-
-
-def explained(recording: Recording, settings: Settings, rig_fault: str) -> HmrError:
-    """What `check` finds in a recording whose rig the pipeline has called wrong."""
-    try:
-        footage = _watched(recording, settings, fewest=1)
-    except HmrError:
-        return HmrError(rig_fault)
-    with one_blas_thread():
-        faults = zip(recording.cameras, checking.check(footage).faults, strict=True)
-    findings = [f"  {name}: {'; '.join(own)}" for name, own in faults if own]
-    return HmrError("\n".join(["The calibration is wrong.", *findings]) if findings else rig_fault)
-
-
-def check(options: Namespace) -> int:
-    shared = []
-    try:
-        recording = recording_of(options)
-    except WrongUnit as error:  # The rest may still be worth checking.
-        options.unit, shared = error.unit, [f"the unit is wrong: {error}"]
-        recording = recording_of(options)
-    footage = _watched(recording, settings_of(options))
-    with one_blas_thread():
-        findings = checking.check(footage)
-    columns = recording.cameras, findings.faults, findings.reprojection_px, findings.mended.offsets
-    cameras = {
-        name: {
-            "ok": not (faults or shared),
-            "reprojection_px": round(float(pixels), 1) if np.isfinite(pixels) else None,
-            "offset_s": round(float(offset), 4),
-            "faults": shared + faults,
-        }
-        for name, faults, pixels, offset in zip(*columns, strict=True)
-    }
-    if options.json:
-        print(json.dumps({"cameras": cameras}, indent=2))
-    else:
-        rows = [
-            [name, str(own["reprojection_px"]), f"{own['offset_s']:+.3f}", "; ".join(shared + faults) or "ok"]
-            for (name, own), faults in zip(cameras.items(), findings.faults, strict=True)
-        ]
-        print_table(["Camera", "Miss, px", "Late, s", "Finding"], rows)
-    if options.picture:
-        options.picture.write_bytes(drawn(footage, findings))
-    return int(not all(own["ok"] for own in cameras.values()))
 
 
 def _known(recording: Recording, options: Namespace) -> calibrating.Known:
@@ -127,7 +69,7 @@ def _write_marker(options: Namespace) -> None:
 def _by_person(
     recording: Recording, settings: Settings, model: BodyModel, known: calibrating.Known
 ) -> calibrating.Calibration:
-    footage = _watched(recording, settings)
+    footage = watched(recording, settings)
     print("Adjusting the cameras and the bodies...", file=sys.stderr)
     with one_blas_thread():
         return calibrating.calibrate(model, footage, known)

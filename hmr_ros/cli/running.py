@@ -18,7 +18,7 @@ import numpy as np
 from hmr_ros.body.files import load_body
 from hmr_ros.body.model import BodyModel
 from hmr_ros.cameras.coverage import Coverage
-from hmr_ros.cli.inputs import recording_of, settings_of
+from hmr_ros.cli.inputs import recording_of, settings_of, zones_for
 from hmr_ros.cli.progress import tracked
 from hmr_ros.data.assets import OPEN_BODY
 from hmr_ros.data.bodies import Frame
@@ -119,7 +119,7 @@ def _on_a_sound_rig(frames: Iterable[Frame], recording: Recording, settings: Set
             break
         yield frame
     if balance > 0:
-        from hmr_ros.cli.rigging import explained
+        from hmr_ros.cli.checking import explained
 
         raise explained(recording, settings, fault)
 
@@ -127,6 +127,7 @@ def _on_a_sound_rig(frames: Iterable[Frame], recording: Recording, settings: Set
 def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> None:
     if recording.keypoints and len(recording.cameras) < 2:
         raise HmrError("Keypoints alone need two calibrated cameras or more. For less, run on the videos.")
+    zones_for(recording, settings)
     if not recording.keypoints:
         checked_files()  # Any download comes before our own progress bar.
         if settings.hands:

@@ -9,6 +9,7 @@ from typing import Any
 from rosbags.rosbag2 import Writer
 
 from hmr_ros.body import rep155
+from hmr_ros.body.hands import palm_links
 from hmr_ros.body.model import BodyModel
 from hmr_ros.exports.definitions import BAG_VERSION, BODY_ARRAY, typestore
 from hmr_ros.exports.result import Result
@@ -43,7 +44,9 @@ def _write(result: Result, model: BodyModel, path: Path) -> None:
                 link
                 for body in frame.bodies
                 if body.fitted  # TF cannot say that a pose is only a prediction or a placeholder.
-                for link in builder.body_transforms(header, body.id, rep155.links(model.posed(model.pose_of(body))))
+                for link in builder.body_transforms(
+                    header, body.id, rep155.links(model.posed(model.pose_of(body))) + palm_links(body)
+                )
             ]
             if transforms:
                 write(tf, store.types[TF_MESSAGE](transforms))

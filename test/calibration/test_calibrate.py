@@ -118,6 +118,18 @@ def test_the_commands_find_a_rig_from_images_and_then_a_camera_that_is_turned(tm
     assert "--force" in capsys.readouterr().err
     assert out.read_bytes() == before
 
+    zones = tmp_path / "zones.yaml"
+    zones.write_text("watch: {near: {centre: [0, 0], radius: 0.5, z: [0, 2]}, all: {min: [-9, -9, 0], max: [9, 9, 2]}}")
+    assert main(["check", str(take), "--rate", "10", "--json", "--zones", str(zones)]) == 1
+    found = json.loads(capsys.readouterr().out)
+    assert all(own["ok"] for own in found["cameras"].values())
+    assert [own["cameras"] for own in found["zones"].values()] == [3, 0]
+    assert found["floor"]["tilt_deg"] < 2 * found["floor"]["tilt_sigma_deg"]
+    for text, cause in (("masks: {z: [[[0, 0], [9, 0], [9, 9]]]}", "a, b, c"), ("frame: tool", "--world-frame tool")):
+        zones.write_text(text + "\nwatch: {near: {centre: [0, 0], radius: 0.5, z: [0, 2]}}")
+        assert main(["run", str(take), "--out", str(tmp_path / "result"), "--zones", str(zones)]) == 1
+        assert cause in capsys.readouterr().err
+
     (take / "calibration.toml").write_text(rig_as_toml([rig[0], turned(rig[1], 3, (1, 0, 0)), rig[2]]))
     assert main(["check", str(take), "--rate", "10", "--json", "--picture", str(tmp_path / "rig.png")]) == 1
     cameras = json.loads(capsys.readouterr().out)["cameras"]

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 from hmr_ros.calibration.checking import check
+from hmr_ros.calibration.floor_check import seen_floor
+from hmr_ros.geometry.rotations import exp
 from hmr_ros.geometry.transforms import invert, rigid
 from hmr_ros.rig.conventions import OPTICAL
+from support import scenes
 from support.footage import RIG, footage, turned
 
 
@@ -92,3 +95,11 @@ def test_an_impossible_size_is_found_though_the_hips_are_hidden(scale):
         for (person,) in own:
             person.weights[11:] = 0
     assert all("times life size" in own[0] for own in check(seen).faults)
+
+
+@pytest.mark.parametrize("degrees", [0, 20])
+def test_the_tilt_of_the_floor_is_reported(degrees):
+    T = rigid(exp(np.radians([degrees, 0, 0])), np.array([0, 0, 0.5]))
+    floor = seen_floor(check(footage([scenes.moved(camera, T) for camera in RIG])))
+    assert abs(floor.tilt_deg - degrees) < 2 * floor.tilt_sigma_deg < 15
+    assert degrees or floor.z == pytest.approx(0.5, abs=0.06)
