@@ -32,6 +32,8 @@ UNEVEN = 0.9  # A usual gap below this share of the mean one means a variable ra
 SOUND_OUTLASTS_S = 1.0  # By how much other streams may be longer than the picture.
 UNSHOWN = 5.5  # Periods. A header's length includes the last frame, and may include the delay of B-frames.
 LARGE_PX, FINE_BITS = 1_500_000, 0.03  # For each pixel.
+# Before release 19, PyAV needs this to open a file whose tags are not UTF-8. Since then, it refuses the argument.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 Timed = tuple[float | None, av.VideoFrame]
 
@@ -88,11 +90,12 @@ def _without_delays(packets: Iterator[Any]) -> Iterator[Any]:
 def _frames(container: Any, faults: list[Exception]) -> Iterator[av.VideoFrame]:
     """Goes on past a damaged packet, and at the end takes what the decoder still holds."""
     stream = container.streams.video[0]
-    stream.thread_count = 1  # Our own threads fill the cores.
+    decoder = stream.codec_context
+    decoder.thread_count = 1  # Our own threads fill the cores.
     # Deblocking costs a seventh of the time. In large, finely coded H.264 it changes about one grey level.
-    pixels, rate = stream.width * stream.height, stream.average_rate or 30
-    if stream.codec_context.name == "h264" and pixels > LARGE_PX and (stream.bit_rate or 0) > FINE_BITS * pixels * rate:
-        stream.codec_context.options = {"skip_loop_filter": "all"}
+    pixels, rate = decoder.width * decoder.height, stream.average_rate or 30
+    if decoder.name == "h264" and pixels > LARGE_PX and (stream.bit_rate or 0) > FINE_BITS * pixels * rate:
+        decoder.options = {"skip_loop_filter": "all"}
     avi = container.format.name == "avi"
     packets = _packets(container, faults)
     for packet in _without_delays(packets) if avi else packets:
@@ -102,7 +105,7 @@ def _frames(container: Any, faults: list[Exception]) -> Iterator[av.VideoFrame]:
             faults.append(error)
     # Xvid packs a B-frame behind another frame, and the decoder turns to it only when a further packet comes.
     ending: list[Any] = [av.Packet()]
-    if avi and stream.codec_context.name == "mpeg4":
+    if avi and decoder.name == "mpeg4":
         ending.insert(0, av.Packet(HELD_BACK))
     for packet in ending:
         packet.stream, packet.time_base = stream, stream.time_base
@@ -167,7 +170,11 @@ def _promised_s(container: Any) -> float:
 
 def _opened(path: Path, rate: float) -> Any:
     """FFmpeg takes the `rate` only for a bare stream that states none."""
-    return av.open(str(path.resolve()), metadata_errors="replace", container_options={"framerate": str(rate)})
+    container = av.open(str(path.resolve()), **ANY_TAGS)
+    if not container.format.flags & NO_STAMPS:  # PyAV warns of an option that a container has no use for.
+        return container
+    container.close()
+    return av.open(str(path.resolve()), container_options={"framerate": str(rate)}, **ANY_TAGS)
 
 
 def video(path: Path, rate: float, calibrated: tuple[int, int] | None = None) -> Source:
@@ -179,7 +186,8 @@ def video(path: Path, rate: float, calibrated: tuple[int, int] | None = None) ->
             if stream.codec_context is None:
                 raise HmrError(f"The video {path} is in a codec that FFmpeg cannot decode. Convert it to H.264.")
             pixel_aspect = float(stream.sample_aspect_ratio or 1)
-            if max(stream.width, stream.width * pixel_aspect, stream.height) > LONGEST_SIDE_PX:
+            width, height = stream.codec_context.width, stream.codec_context.height
+            if max(width, width * pixel_aspect, height) > LONGEST_SIDE_PX:
                 raise HmrError(f"The video {path} has a side of more than {LONGEST_SIDE_PX} pixels. Scale it down.")
             if container.format.flags & NO_STAMPS and not stream.codec_context.framerate:
                 warn(f"{path} states no frame rate. It is taken for {rate:g} Hz, which --rate changes.")
