@@ -11,13 +11,14 @@ from pathlib import Path
 
 from hmr_ros.cli.progress import tracked
 from hmr_ros.data.errors import HmrError
-from hmr_ros.exports import amass, table
+from hmr_ros.exports import amass, bvh, clips, table, trc
 from hmr_ros.exports.result import Result
 from hmr_ros.exports.targets import new_file, new_folder
 from hmr_ros.recordings.recording import Recording
 from hmr_ros.recordings.results import SUMMARY_FILE
 
-DEFAULT_NAMES = {"amass": "amass", "csv": "bodies.csv", "bag": "bag"}
+DEFAULT_NAMES = {"amass": "amass", "bvh": "bvh", "trc": "trc", "csv": "bodies.csv", "bag": "bag"}
+CLIP_WRITERS = {"bvh": bvh.write_bvh, "trc": trc.write_trc}
 VIEWER = [sys.executable, "-m", "rerun", "--bind", "127.0.0.1"]  # Older releases listen on every interface.
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,12 @@ def export(options: Namespace) -> None:
         model = result.model(options.body_model)
         with new_folder(out, options.force, amass.FILES) as folder:
             notes = amass.write_amass(result, model, folder)
+    elif options.format in CLIP_WRITERS:
+        model = result.model(options.body_model)
+        with new_folder(out, options.force, clips.files(options.format)) as folder:
+            notes = clips.write_clips(result, model, folder, options.format, CLIP_WRITERS[options.format])
+        if options.format == "bvh":
+            notes.append(bvh.ADVICE)
     else:
         from hmr_ros.exports import bag
 

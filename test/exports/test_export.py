@@ -167,7 +167,7 @@ def test_the_packaged_definitions_are_the_messages_own():
         assert (DEFINITIONS / name).read_text() == (Path(__file__).parents[2] / "msg" / name).read_text()
 
 
-@pytest.mark.parametrize("kind", ["amass", "csv", "bag"])
+@pytest.mark.parametrize("kind", ["amass", "bvh", "trc", "csv", "bag"])
 def test_nothing_is_overwritten_unasked(write_result, tmp_path, capsys, kind):
     folder, out = write_result()[0], tmp_path / "prise n°1 #2"
     assert [export(folder, kind, "--out", out), export(folder, kind, "--out", out)] == [0, 1]
