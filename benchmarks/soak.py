@@ -23,7 +23,6 @@ from visualization_msgs.msg import MarkerArray
 from hmr_ros import Recording
 from hmr_ros.msg import BodyArray
 from hmr_ros.nodes import messages
-from hmr_ros.nodes.dds import dds_environment
 from hmr_ros.nodes.session import node_process
 from hmr_ros.nodes.settings import LOOPBACK
 from hmr_ros.recordings.demo import demo_folder
@@ -51,7 +50,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--rate", type=float, default=40)
     options = parser.parse_args()
-    os.environ.update({"ROS_DOMAIN_ID": "97", **LOOPBACK, **dds_environment(os.environ)})
+    os.environ.update({"ROS_DOMAIN_ID": "97", **LOOPBACK})
     frames, empty = footage()
     cameras = Recording(demo_folder()).cameras
     rclpy.init()

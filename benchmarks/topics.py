@@ -1,4 +1,7 @@
-"""Times a recording through the nodes, with this process as the drivers and the robot."""
+"""Times a recording through the nodes, with this process as the drivers and the robot.
+
+The drivers have ROS's default QoS, and a DDS profile only if the environment names one.
+"""
 
 import os
 import re
@@ -19,9 +22,8 @@ from visualization_msgs.msg import MarkerArray
 from hmr_ros.messages.reading import nanoseconds_of, to_frame
 from hmr_ros.msg import BodyArray
 from hmr_ros.nodes import messages
-from hmr_ros.nodes.dds import dds_environment
 from hmr_ros.nodes.session import node_process
-from hmr_ros.nodes.settings import BODIES, LOOPBACK
+from hmr_ros.nodes.settings import BODIES, LOOPBACK, PARAMETERS
 
 PATIENCE_S = 30
 SETTLING = 8  # Frames that are left out of the timing.
@@ -30,6 +32,11 @@ SETTLING = 8  # Frames that are left out of the timing.
 def megabytes(pid):
     """Private memory, without the shared segments of DDS."""
     return int(re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+def cpu_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager
@@ -65,7 +72,8 @@ def scored(heard, stamps, folder):
 
 class Drivers:
     def __init__(self, node, cameras, listening=True):
-        self.publishers = [node.create_publisher(Image, f"{name}/image_raw", 2) for name in cameras]
+        self.node = node
+        self.publishers = [node.create_publisher(Image, f"{name}/image_raw", 10) for name in cameras]
         self.heard, self._answered = [], threading.Condition()
         if listening:
             node.create_subscription(BodyArray, BODIES, self._hear, 50)
@@ -88,37 +96,49 @@ class Drivers:
             )
 
 
-def through_nodes(folder, cameras, markers=False):
-    """The rate with the nodes never kept waiting; then the delay at the cameras' own rate, frames dropped or not."""
-    os.environ.update({"ROS_DOMAIN_ID": "97", **LOOPBACK, **dds_environment(os.environ)})
-    frames = images_of(folder, cameras)
+@contextmanager
+def running(folder, cameras, first, parameters=None, topics=None):
+    """The two nodes, once they have answered the images `first`. Yields the drivers, the processes and the wait."""
+    os.environ.update({"ROS_DOMAIN_ID": "97", **LOOPBACK})
+    given = {"cameras": cameras, "calibration": str(folder / "calibration.toml"), **(parameters or {})}
     with spinning("benchmark") as node, ExitStack() as stack:
-        drivers, began = Drivers(node, cameras), time.time()
-        if markers:
-            node.create_subscription(MarkerArray, "hmr/markers", lambda _: None, 1, raw=True)
-        fusion = {"cameras": cameras, "calibration": str(folder / "calibration.toml")}
-        given = {"fusion": fusion, "temporal": {}}
-        nodes = [stack.enter_context(node_process(name, own, "--log-level", "error")) for name, own in given.items()]
+        drivers, began, nodes = Drivers(node, topics or cameras), time.time(), []
+        for name in ("fusion", "temporal"):
+            own = {item.name: given[item.name] for item in PARAMETERS[name] if item.name in given}
+            nodes.append(stack.enter_context(node_process(name, own, "--log-level", "error")))
         while not all(publisher.get_subscription_count() for publisher in drivers.publishers):
             time.sleep(0.01)
         while not drivers.heard:
-            drivers.wait_for(drivers.send(frames[0], time.time_ns()), 0.1)
+            drivers.wait_for(drivers.send(first, time.time_ns()), 0.1)
             assert time.time() < began + PATIENCE_S
-        start_up, stamps = drivers.heard[0][0] - began, []
         time.sleep(1)  # Until those frames are all answered.
+        yield drivers, nodes, drivers.heard[0][0] - began
 
-        for images in frames:
-            time.sleep(max((stamps[0] / 1e9 + len(stamps) / RATE if stamps else 0) - time.time(), 0))
-            stamps.append(drivers.send(images, time.time_ns()))
-        drivers.wait_for(stamps[-1], 2)
-        delays = [
-            now - stamp / 1e9
-            for now, m in drivers.heard
-            if (stamp := nanoseconds_of(m.header.stamp)) in stamps[SETTLING:]
-        ]
-        median, worst = 1000 * np.percentile(delays, [50, 99])
-        errors, stamps = scored(drivers.heard, stamps, folder), stamps[-1:]
 
+def at_camera_rate(drivers, nodes, frames, rate=RATE):
+    """The stamps, and the delays and the nodes' CPU time, whether frames are dropped or not."""
+    stamps, spent = [], sum(map(cpu_seconds, nodes))
+    for images in frames:
+        time.sleep(max((stamps[0] / 1e9 + len(stamps) / rate if stamps else 0) - time.time(), 0))
+        stamps.append(drivers.send(images, time.time_ns()))
+    cores = (sum(map(cpu_seconds, nodes)) - spent) / (time.time() - stamps[0] / 1e9)
+    drivers.wait_for(stamps[-1], 2)
+    answers = [(now, m) for now, m in drivers.heard if nanoseconds_of(m.header.stamp) in stamps[SETTLING:]]
+    delays = [now - nanoseconds_of(m.header.stamp) / 1e9 for now, m in answers]
+    median, worst = 1000 * np.percentile(delays or [np.nan], [50, 99])
+    answered = 100 * sum(m.watched for _, m in answers) / len(stamps[SETTLING:])
+    return stamps, {"delay, ms": median, "99%": worst, "answered, %": answered, "CPU, %": 100 * cores}
+
+
+def through_nodes(folder, cameras, markers=False, **parameters):
+    """The delay at the cameras' own rate, and then the rate with the nodes never kept waiting."""
+    frames = images_of(folder, cameras)
+    with running(folder, cameras, frames[0], parameters) as (drivers, nodes, start_up):
+        if markers:
+            drivers.node.create_subscription(MarkerArray, "hmr/markers", lambda _: None, 1, raw=True)
+        stamps, row = at_camera_rate(drivers, nodes, frames)
+        row |= scored(drivers.heard, stamps, folder)
+        stamps, began = stamps[-1:], time.time()
         for number, images in enumerate(frames[::-1]):
             drivers.wait_for(stamps[max(len(stamps) - 2, 0)], 2)
             began = time.time() if number == SETTLING else began
@@ -126,4 +146,4 @@ def through_nodes(folder, cameras, markers=False):
         drivers.wait_for(stamps[-1], 2)
         rate = sum(now > began for now, _ in drivers.heard) / (drivers.heard[-1][0] - began)
         memory = sum(megabytes(process.pid) for process in nodes)
-    return {"frames/s": rate, "delay, ms": median, "99%": worst, "start, s": start_up, "MB": memory} | errors
+    return row | {"frames/s": rate, "start, s": start_up, "MB": memory}

@@ -1,29 +1,29 @@
-# One person. Metres and radians, in the frame of the array's header.
+# One person. Values are in metres and radians, in the frame of the array's header.
 string id
 
-# Passed to smplx.SMPL as they are, these give the mesh.
+# SMPL's parameters. Pass them unchanged to smplx.SMPL to get the mesh.
 float64[3] global_orient
 float64[69] body_pose
 float64[10] betas
 float64[3] transl
 
-geometry_msgs/Point[24] joints        # SMPL's.
-geometry_msgs/Point[17] keypoints     # COCO's.
-geometry_msgs/Vector3[24] velocities  # Of the joints.
-float64[216] covariance               # 24 x 3 x 3: of each joint's position.
+geometry_msgs/Point[24] joints        # SMPL's joints. The constants below are their indices.
+geometry_msgs/Point[17] keypoints     # COCO's keypoints, on the same mesh.
+geometry_msgs/Vector3[24] velocities  # The joints' velocities, in m/s.
+float64[216] covariance               # 24 x 3 x 3: the covariance of each joint's position, in m^2.
 
-bool predicted      # No camera saw the person in this frame.
+bool predicted      # No camera saw the person in this frame. Treat them as present.
 float64 confidence  # The probability that this is a real person.
-string[] cameras    # Those that saw the person, as the `cameras` parameter names them.
+string[] cameras    # The cameras that saw the person, as the `cameras` parameter names them.
 
-Evidence evidence   # Filled on bodies_raw only.
+Evidence evidence   # For the temporal node. It is filled on hmr/bodies_raw only.
 
 bool coarse       # A person is there, but the pose is a placeholder. The covariance covers them.
 float64 measured  # The stamp of the last image from which the pose was measured, in seconds.
 bool[24] seen     # Some camera sees this joint.
 
-# Reserved: each is empty unless the publisher has computed it.
-geometry_msgs/Point[] forecast_joints  # 24, as expected the array's `forecast` seconds on.
+# These are empty unless the parameter `forecast` or `hands` is set.
+geometry_msgs/Point[] forecast_joints  # 24: where the joints are expected, `forecast` seconds after the stamp.
 float64[] forecast_covariance          # 24 x 3 x 3.
 geometry_msgs/Point[] hands            # 2 x 21: left, then right, in MediaPipe's order. NaN where unseen.
 

@@ -1,4 +1,5 @@
-# At one person in one camera: encoded in this image, or followed into it. Internal: it may change in any release.
+# One person in one camera: image features, or the optical flow since the last ones.
+# Internal: it may change in any release.
 uint32 key           # As in Wanted; 0 for someone who is not wanted yet.
 int64 encoded_at     # The stamp of the image that was encoded, in nanoseconds.
 float64[19] crop     # From the world to the virtual camera (4 x 4), its focal length and its principal point.

@@ -13,7 +13,7 @@ import torch
 from hmr_ros.body.files import load_body
 from hmr_ros.data.assets import FORECAST
 from hmr_ros.inference.threads import one_blas_thread
-from hmr_ros.training.export import _export
+from hmr_ros.training.export import export_network
 from hmr_ros.training.forecast_data import examples
 from hmr_ros.training.forecast_network import calibrate, trained
 from hmr_ros.training.synth import Sources
@@ -35,7 +35,7 @@ def main() -> None:
     calibrate(network, spared)
     print("The ellipsoids were widened by:", network.widening.mean((1, 2)).numpy().round(2))
     inputs = {name: torch.as_tensor(values[:2]) for name, values in spared.items() if name != "moves"}
-    _export(network, inputs, FORECAST)
+    export_network(network, inputs, FORECAST)
 
 
 if __name__ == "__main__":

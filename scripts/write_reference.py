@@ -11,8 +11,8 @@ from hmr_ros.nodes.settings import PARAMETERS
 
 INTRODUCTION = """# Parameters
 
-Each is also a launch argument. Those that `hmr-ros run` shares have the same name there, as in `--body-model`.
-They are read at start-up, and [some can be set later](zones.md#changing-settings-while-the-nodes-run).
+Each parameter is also a launch argument. `hmr-ros run` shares many under the same name, as in `--body-model`.
+They are read at start-up, and [some can be set later](nodes.md#changing-parameters-while-the-nodes-run).
 [config/hmr.yaml](../config/hmr.yaml) is a file to copy and pass as `params_file:=`.
 
 The launch files also take `namespace`, `use_sim_time`, `rviz` and `moveit`.

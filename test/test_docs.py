@@ -47,6 +47,7 @@ def test_the_commands_on_a_recording_and_its_result_run(walk, tmp_path, monkeypa
     """The others need footage, motion capture or a screen. Their own tests run them."""
     monkeypatch.chdir(shutil.copytree(walk, tmp_path / "recording").parent)
     shutil.copy(walk / "calibration.toml", "rig.toml")
+    Path("zones.yaml").write_text("watch: {stop: {centre: [0, 0], radius: 0.5, z: [0, 2]}}")
     kinds = (
         "run recording/ --out result",
         "run recording/ --calibration",

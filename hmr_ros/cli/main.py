@@ -56,13 +56,21 @@ def _offsets(text: str) -> dict[str, float] | str:
 def _add_recording(parser: argparse.ArgumentParser, inputs: str = "+") -> None:
     add = parser.add_argument
     add("inputs", type=Path, nargs=inputs, metavar="INPUT", help="A recording's folder, its videos, or a bag.")
-    add("--calibration", type=Path, metavar="FILE", help="Default: the one beside the videos, or a bag's own.")
-    add("--unit", choices=("m", "cm", "mm"), help="Of the calibration, where its format does not say. Default: m.")
-    add("--world-frame", metavar="FRAME", help="In a bag. Default: odom or world, or else the root of TF.")
-    add("--rectified", choices=RECTIFIED, default="auto", help=f"In a bag. {RECTIFIED_HELP}")
-    add("--cameras", type=_names, default=[], metavar="A,B", help="Use only these.")
-    add("--offsets", type=_offsets, default={}, metavar="A=S,B=S", help="Seconds late, or `auto` to find them.")
-    add("--rate", type=float, default=30, metavar="HZ", help="The frame rate, where the input states none. Default: 30.")
+    add("--calibration", type=Path, metavar="FILE", help="The calibration file. Default: the recording's own.")
+    add("--unit", choices=("m", "cm", "mm"), help="The calibration's unit, if its format has none. Default: m.")
+    add("--world-frame", metavar="FRAME", help="The frame of the result. In a bag: odom, world or TF's root.")
+    add("--rectified", choices=RECTIFIED, default="auto", help=f"{RECTIFIED_HELP} For bags only.")
+    add("--cameras", type=_names, default=[], metavar="A,B", help="Use only these cameras.")
+    add(
+        "--offsets",
+        type=_offsets,
+        default={},
+        metavar="A=S,B=S",
+        help="By how many seconds each camera's stamps are late, or `auto` to find that from the movement.",
+    )
+    add(
+        "--rate", type=float, default=30, metavar="HZ", help="The frame rate, where the input states none. Default: 30."
+    )
 
 
 def _count(text: str) -> int:
@@ -83,16 +91,31 @@ def parser() -> argparse.ArgumentParser:
         return added
 
     demo = command("demo", "running:demo", "Run the demo footage, and draw the result.", "--ros")
-    demo.add_argument("--ros", action="store_true", help="Send it through the ROS nodes.")
-    demo.add_argument("--out", type=Path, default=Path("out/demo"), metavar="DIR", help="Default: %(default)s.")
+    demo.add_argument("--ros", action="store_true", help="Send the footage through the ROS nodes.")
+    demo.add_argument(
+        "--out",
+        type=Path,
+        default=Path("out/demo"),
+        metavar="DIR",
+        help="The folder for the result. Default: %(default)s.",
+    )
 
     run = command("run", "running:run", "Recover the bodies in a recording.", "recording/ --out result --overlay")
     _add_recording(run)
-    run.add_argument("--out", type=Path, required=True, metavar="DIR", help="For bodies.npz and summary.json.")
-    run.add_argument("--overlay", action="store_true", help="Also write overlay.mp4.")
+    run.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="The folder for bodies.npz and summary.json."
+    )
+    run.add_argument(
+        "--overlay", action="store_true", help="Also write overlay.mp4, with the meshes drawn over the images."
+    )
     _add_settings(run, temporal="full")
 
-    check = command("check", "checking:check", "Say which camera is wrong, and how.", "recording/ --picture rig.png")
+    check = command(
+        "check",
+        "checking:check",
+        "Check a calibration against a recording of a person.",
+        "recording/ --picture rig.png",
+    )
     _add_recording(check)
     check.add_argument("--json", action="store_true", help="Print JSON in place of the table.")
     check.add_argument("--picture", type=Path, metavar="FILE", help="Draw the rig and the reprojections, as a PNG.")
@@ -106,11 +129,22 @@ def parser() -> argparse.ArgumentParser:
     )
     _add_recording(calibrate, inputs="*")
     add = calibrate.add_argument
-    add("--out", type=Path, metavar="FILE", help="For Anipose TOML.")
+    add("--out", type=Path, metavar="FILE", help="The calibration file to write, in Anipose's TOML format.")
     add("--force", action="store_true", help="Replace the file if it exists.")
-    add("--anchor", action="append", default=[], metavar="CAMERA", help="Keep its known pose. Two give the scale.")
+    add(
+        "--anchor",
+        action="append",
+        default=[],
+        metavar="CAMERA",
+        help="Keep this camera's known pose, which fixes the world frame. Two anchors also fix the scale.",
+    )
     add("--baseline", nargs=3, metavar=("A", "B", "METRES"), help="The measured distance between two cameras.")
-    add("--height", type=float, metavar="METRES", help="The person's.")
+    add(
+        "--height",
+        type=float,
+        metavar="METRES",
+        help="The height of the person in the recording, which fixes the scale.",
+    )
     add("--write-marker", type=Path, metavar="FILE", help="Only write the marker, as a PDF for A4 or Letter.")
     place = calibrate.add_mutually_exclusive_group().add_argument
     place(
@@ -120,22 +154,30 @@ def parser() -> argparse.ArgumentParser:
         metavar=("X", "Y", "Z", "ROLL", "PITCH", "YAW"),
         help="The marker lies at this pose in the robot's frame, in metres and degrees.",
     )
-    place("--marker-on", metavar="FRAME", help="It moves with this frame of the bag's TF. Default world: base_link.")
+    place(
+        "--marker-on",
+        metavar="FRAME",
+        help="The marker is fixed to this frame of the bag's TF. The world is then base_link by default.",
+    )
     add("--marker-size", type=float, metavar="METRES", help="The black square's measured side. Default: 0.16.")
     _add_settings(calibrate, ["body_model", "weights", "device"])
 
     view = command("view", "sharing:view", "Show a result in 3D, in Rerun.", "result --save result.rrd")
-    view.add_argument("result", type=Path, metavar="DIR", help="What `run` wrote.")
+    view.add_argument("result", type=Path, metavar="DIR", help="A folder that `run` wrote.")
     view.add_argument("--save", type=Path, metavar="FILE", help="Write an .rrd file in place of opening the viewer.")
-    view.add_argument("--recording", type=Path, nargs="+", metavar="INPUT", help="Where it is now, if it has moved.")
+    view.add_argument(
+        "--recording", type=Path, nargs="+", metavar="INPUT", help="The recording, if it has moved since `run` read it."
+    )
     view.add_argument("--force", action="store_true", help="Replace the file if it exists.")
     _add_settings(view, ["body_model"])
 
     export = command("export", "sharing:export", "Write a result for other tools.", "result --format csv")
-    export.add_argument("result", type=Path, metavar="DIR", help="What `run` wrote.")
+    export.add_argument("result", type=Path, metavar="DIR", help="A folder that `run` wrote.")
     formats = ("amass", "bvh", "trc", "csv", "bag")
-    export.add_argument("--format", required=True, choices=formats, help="See docs/export.md.")
-    export.add_argument("--out", type=Path, metavar="PATH", help="Default: in the result's folder.")
+    export.add_argument("--format", required=True, choices=formats, help="The format. docs/export.md describes each.")
+    export.add_argument(
+        "--out", type=Path, metavar="PATH", help="Where to write the export. Default: in the result's folder."
+    )
     export.add_argument("--force", action="store_true", help="Replace an earlier export.")
     _add_settings(export, ["body_model"])
 
@@ -146,50 +188,97 @@ def parser() -> argparse.ArgumentParser:
     upgrade.add_argument("--out", type=Path, required=True, metavar="DIR", help="A new folder for the copy.")
 
     models = command("models", "running:models", "Download the pretrained files now, or mend damaged ones.", "--demo")
-    models.add_argument("--demo", action="store_true", help="The demo's footage too.")
-    models.add_argument("--body", action="store_true", help="Only print the path of the open body's file.")
+    models.add_argument("--demo", action="store_true", help="Also download the demo's footage.")
+    models.add_argument("--body", action="store_true", help="Only print the path of the shipped body model.")
 
     synth = command(
         "synth", "learning:synth", "Render and encode training data.", "cmu/ --garments makehuman/ --out shards"
     )
-    synth.add_argument("motions", type=Path, metavar="DIR", help="CMU's ASF/AMC or AMASS .npz, at any depth.")
-    synth.add_argument("--out", type=Path, required=True, metavar="DIR", help="Shards already there are kept.")
     synth.add_argument(
-        "--garments", type=Path, metavar="DIR", help="MakeHuman's clothes and hair. Default: painted on."
+        "motions",
+        type=Path,
+        metavar="DIR",
+        help="A folder of motion capture: CMU's ASF/AMC or AMASS .npz, at any depth.",
     )
-    synth.add_argument("--backgrounds", type=Path, nargs="+", metavar="DIR", help="Of .jpg files. Default: Debian's.")
-    synth.add_argument("--test", action="store_true", help="Use only what training never sees.")
-    synth.add_argument("--shards", type=_count, metavar="N", help="Default: the recipe's.")
-    synth.add_argument("--scenes", type=_count, metavar="N", help="In a shard. Default: the recipe's.")
+    synth.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="The folder for the data. Shards that are already there are kept.",
+    )
+    synth.add_argument(
+        "--garments",
+        type=Path,
+        metavar="DIR",
+        help="A folder of MakeHuman's clothes and hair. Without it, clothes are painted on.",
+    )
+    synth.add_argument(
+        "--backgrounds",
+        type=Path,
+        nargs="+",
+        metavar="DIR",
+        help="Folders of .jpg backgrounds. Default: Debian's wallpapers.",
+    )
+    synth.add_argument(
+        "--test", action="store_true", help="Make a test set, from motions and clothes that training never sees."
+    )
+    synth.add_argument("--shards", type=_count, metavar="N", help="How many shards to make. Default: the recipe's.")
+    synth.add_argument("--scenes", type=_count, metavar="N", help="Scenes in each shard. Default: the recipe's.")
     synth.add_argument(
         "--recordings", type=_count, nargs="?", const=0, metavar="N", help="Render recordings in place of shards."
     )
-    synth.add_argument("--frames", type=_count, metavar="N", help="In a recording. Default: the recipe's.")
-    synth.add_argument("--jobs", type=_count, default=os.cpu_count(), metavar="N", help="Default: one for each core.")
+    synth.add_argument("--frames", type=_count, metavar="N", help="Frames in each recording. Default: the recipe's.")
+    synth.add_argument(
+        "--jobs",
+        type=_count,
+        default=os.cpu_count(),
+        metavar="N",
+        help="Parallel processes. Default: one for each core.",
+    )
 
-    train = command("train", "learning:train", "Train PaFF, t-HMMR or both.", "shards --recordings clips --out weights")
+    train = command(
+        "train",
+        "learning:train",
+        "Train the fusion networks (PaFF), the temporal one (t-HMMR) or both.",
+        "shards --recordings clips --out weights",
+    )
     train.add_argument("data", type=Path, nargs="*", metavar="DIR", help="For PaFF: shards, or a labelled recording.")
     train.add_argument("--recordings", type=Path, metavar="DIR", help="For t-HMMR: recordings with labels.npz.")
-    train.add_argument("--out", type=Path, required=True, metavar="DIR", help="For the weights and the checkpoint.")
+    train.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="The folder for the weights and the checkpoint."
+    )
     train.add_argument("--refine", action="store_true", help="Go on training the PaFF of --weights, and not a new one.")
-    train.add_argument("--start-steps", type=_count, metavar="N", help="Of the start network. Default: the recipe's.")
-    train.add_argument("--steps", type=_count, metavar="N", help="Of the feedback network. Default: the recipe's.")
-    train.add_argument("--temporal-steps", type=_count, metavar="N", help="Of t-HMMR. Default: the recipe's.")
+    train.add_argument(
+        "--start-steps", type=_count, metavar="N", help="Steps for the start network. Default: the recipe's."
+    )
+    train.add_argument(
+        "--steps", type=_count, metavar="N", help="Steps for the feedback network. Default: the recipe's."
+    )
+    train.add_argument("--temporal-steps", type=_count, metavar="N", help="Steps for t-HMMR. Default: the recipe's.")
     _add_settings(train, ["body_model", "weights"])
 
     adapt = command("adapt", "learning:adapt", "Fine-tune on your own rig, with no labels.", "recording/ --out weights")
     _add_recording(adapt)
-    adapt.add_argument("--also", type=Path, nargs="+", default=[], metavar="DIR", help="More recordings.")
-    adapt.add_argument("--out", type=Path, required=True, metavar="DIR", help="For the weights, if they do better.")
-    adapt.add_argument("--steps", type=_count, metavar="N", help="Of fine-tuning. Default: 1200.")
+    adapt.add_argument("--also", type=Path, nargs="+", default=[], metavar="DIR", help="More recordings to learn from.")
+    adapt.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="The folder for the weights. They are written only if they do better.",
+    )
+    adapt.add_argument("--steps", type=_count, metavar="N", help="Steps of fine-tuning. Default: 1200.")
     _add_settings(adapt, ["body_model", "weights", "device"])
 
     measure = command("eval", "evaluating:evaluate", "Measure a result, or weights on a test set.", "test --ablations")
     measure.add_argument("subject", type=Path, metavar="DIR", help="Shards; or with --reference, a result.")
     measure.add_argument("--reference", type=Path, metavar="FILE", help="The true bodies, laid out as bodies.npz.")
     measure.add_argument("--sequences", action="store_true", help="DIR holds labelled recordings: measure smoothing.")
-    measure.add_argument("--ablations", action="store_true", help="Also the paper's ablations, and the baselines.")
-    measure.add_argument("--scenes", type=_count, metavar="N", help="Only the first N.")
+    measure.add_argument(
+        "--ablations", action="store_true", help="Also measure the paper's ablations and the baselines."
+    )
+    measure.add_argument("--scenes", type=_count, metavar="N", help="Measure only the first N scenes.")
     measure.add_argument("--json", action="store_true", help="Print JSON in place of the table.")
     _add_settings(measure, ["weights", "body_model"])
     return top

@@ -32,21 +32,23 @@ class Checked:
 
 @dataclass(frozen=True)
 class Settings(Checked):
-    body_model: Path | None = setting(None, "An SMPL .pkl or .npz file, in place of the open body.", path=True)
+    body_model: Path | None = setting(None, "An SMPL .pkl or .npz file, in place of the shipped body.", path=True)
     weights: Path | None = setting(
         None, "A folder from `adapt` or `train`, in place of the shipped weights.", path=True
     )
     device: str = setting("auto", "Where the networks run.", choices=("auto", "cpu", "cuda", "tensorrt", "torch"))
     views: int = setting(
-        4, "The most views encoded for a person in a frame, unless `thorough` is on.", span=(1, MOST_CAMERAS)
+        4,
+        "The most cameras in which the image network runs for one person in one frame. `thorough` ignores it.",
+        span=(1, MOST_CAMERAS),
     )
-    people: int = setting(20, "The most people followed at once.", span=(1, MOST_PEOPLE), live=True)
+    people: int = setting(20, "The most people tracked at once.", span=(1, MOST_PEOPLE), live=True)
     no_calibration: bool = setting(False, "Ignore the cameras' poses. Bodies are then in the first camera's frame.")
     stills: bool = setting(False, "The frames are unrelated photographs: treat each alone.")
     thorough: bool | None = setting(
         None,
-        "Run all of PaFF on every view in every frame. It is more exact, and on a CPU about half as fast. By default "
-        "it is on with a GPU, and off without.",
+        "Run the whole estimator on every camera in every frame. It is more exact, and on a CPU about half as fast. "
+        "By default it is on with a GPU, and off without.",
         switch=True,
     )
     hold_s: float = setting(
@@ -59,10 +61,10 @@ class Settings(Checked):
         120.0, "Seconds for which an id waits for its person to return.", span=(0.0, 86400.0), live=True
     )
     depth: bool | None = setting(
-        None, "Use each camera's aligned depth. By default, wherever there is one.", switch=True
+        None, "Use each camera's aligned depth image. By default it is used wherever there is one.", switch=True
     )
     floor: float | None = setting(
-        None, "The floor's z in the world, in metres. By default it is learned where it can be.", number=True
+        None, "The floor's z in the world frame, in metres. By default it is learned from people's feet.", number=True
     )
     zones: Path | None = setting(
         None, "A YAML file of zones to watch and to ignore, and of masks.", path=True, live=True

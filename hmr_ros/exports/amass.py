@@ -53,14 +53,20 @@ def _write(result: Result, model: BodyModel, stretch: Array, path: Path) -> floa
     return float(np.linalg.norm(model.posed(pose).joints - result.arrays["joints"][stretch], axis=-1).max())
 
 
+def file_name(result: Result, row: int, ending: str, taken: set[str]) -> str:
+    """After this row's person and frame, and unlike those `taken`, even where letter case does not count."""
+    person = topic_name(result.arrays["id"][row])[:LONGEST_NAME]
+    while (name := f"{person}_frame{result.arrays['frame'][row]:06}{ending}").casefold() in taken:
+        person += "_"
+    taken.add(name.casefold())
+    return name
+
+
 def write_amass(result: Result, model: BodyModel, folder: Path) -> list[str]:
     """Returns what the user should know."""
     taken, moved = set[str](), 0.0
     for stretch in _stretches(result):
-        person, frame = topic_name(result.arrays["id"][stretch[0]])[:LONGEST_NAME], result.arrays["frame"][stretch[0]]
-        while (name := f"{person}_frame{frame:06}_poses.npz").casefold() in taken:
-            person += "_"
-        taken.add(name.casefold())
+        name = file_name(result, stretch[0], "_poses.npz", taken)
         moved = max(moved, _write(result, model, stretch, folder / name))
     if not taken:
         raise HmrError(f"Nobody was seen well enough for a pose in {result.path}. Run on other footage.")

@@ -11,12 +11,11 @@ import numpy as np
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.pose import Pose
 from hmr_ros.data.errors import HmrError
-from hmr_ros.exports.amass import LONGEST_NAME
+from hmr_ros.exports.amass import file_name
 from hmr_ros.exports.result import Result
 from hmr_ros.exports.upright import up_in_camera, up_in_world, y_up
 from hmr_ros.geometry import Array, Bool, Float, Int
 from hmr_ros.geometry.transforms import rigid
-from hmr_ros.rig.topics import topic_name
 from hmr_ros.temporal.feet import contacts
 
 LONGEST_GAP_S = 0.35  # Of missing time. A longer gap could hide a whole step.
@@ -109,11 +108,7 @@ def write_clips(
     taken, ups = set[str](), set[str]()
     samples = filled = 0
     for clip in clips(result, model):
-        person = topic_name(result.arrays["id"][clip.rows[0]])[:LONGEST_NAME]
-        frame = result.arrays["frame"][clip.rows[0]]
-        while (name := f"{person}_frame{frame:06}.{suffix}").casefold() in taken:
-            person += "_"
-        taken.add(name.casefold())
+        name = file_name(result, clip.rows[0], f".{suffix}", taken)
         write(clip, model, folder / name)
         _write_description(result, clip, folder / f"{name}.json")
         samples += len(clip.filled)

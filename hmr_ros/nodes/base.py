@@ -25,7 +25,7 @@ from rclpy.timer import Timer
 
 from hmr_ros.data.errors import HmrError
 from hmr_ros.inference.threads import own_the_process
-from hmr_ros.nodes.dds import dds_environment, free_abandoned_segments
+from hmr_ros.nodes.dds import dds_environment, enlarge_socket_buffers, free_abandoned_segments
 from hmr_ros.nodes.settings import PARAMETERS, declared_default, typed
 
 try:
@@ -186,6 +186,7 @@ def run(make: Callable[[], HmrNode], name: str = "") -> int:
         free_abandoned_segments()
         _start_ros()
         node = make()
+        enlarge_socket_buffers()
         gc.freeze()  # A full collection would otherwise walk all that was imported, and hold up a frame.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_, stop=node.stopping: stop.set())  # type: ignore[misc]

@@ -1,6 +1,7 @@
-"""Fast DDS's profile and its shared memory. Launch files import this, so it needs only the standard library."""
+"""Fast DDS's profile, sockets and shared memory. Launch files import this, so it needs only the standard library."""
 
 import fcntl
+import socket
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ DEFAULT_FILES = {2: "DEFAULT_FASTRTPS_PROFILES.xml", 3: "DEFAULT_FASTDDS_PROFILE
 EDGE_PROFILES = {2: "fastdds_edge.xml", 3: "fastdds3_edge.xml"}
 SEGMENT_BYTES = 1 << 27  # As our profiles have it.
 SHARED_MEMORY = Path("/dev/shm")
+LEAST_BUFFER_BYTES, BUFFER_BYTES = 1 << 22, 1 << 26  # Of a socket: enough for raw 720p, and for 4K.
 
 
 def _version(environment: Mapping[str, str]) -> int:
@@ -24,12 +26,33 @@ def profile_variable(environment: Mapping[str, str]) -> str:
     return PROFILE_VARIABLES[_version(environment)]
 
 
+def _buffer_bytes() -> int:
+    """What the kernel grants of our wish. It caps that at net.core.rmem_max, and then doubles it."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, BUFFER_BYTES)
+        return probe.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2
+
+
+def _our_profile(node: str, version: int) -> str:
+    if node == "encoder":
+        return EDGE_PROFILES[version]
+    return "fastdds_udp.xml" if node == "fusion" and _buffer_bytes() >= LEAST_BUFFER_BYTES else "fastdds.xml"
+
+
+def enlarge_socket_buffers() -> None:
+    """Of this process's UDP sockets. No profile reaches those that ROS opens when it keeps to localhost."""
+    for descriptor in filter(Path.is_socket, Path("/proc/self/fd").iterdir()):
+        with suppress(OSError), socket.fromfd(int(descriptor.name), socket.AF_INET, socket.SOCK_DGRAM) as own:
+            if own.getsockopt(socket.SOL_SOCKET, socket.SO_TYPE) == socket.SOCK_DGRAM:
+                own.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, BUFFER_BYTES)
+
+
 def dds_environment(environment: Mapping[str, str], node: str = "") -> dict[str, str]:
     """What to add so that Fast DDS loads a profile: the user's, under whichever name they gave it, or else ours."""
     version, variable = _version(environment), profile_variable(environment)
     if environment.get(variable) or Path(DEFAULT_FILES[version]).exists():
         return {}
-    ours = config_file(EDGE_PROFILES[version] if node == "encoder" else "fastdds.xml")
+    ours = config_file(_our_profile(node, version))
     return {variable: next(filter(None, map(environment.get, PROFILE_VARIABLES.values())), str(ours))}
 
 

@@ -135,4 +135,4 @@ class FusionNode(HmrNode):
 
 
 if __name__ == "__main__":
-    sys.exit(run(FusionNode))
+    sys.exit(run(FusionNode, "fusion"))

@@ -29,7 +29,9 @@ def describe(nodes: Sequence[str], defaults: Mapping[str, str], environment: Map
         common = {"namespace": given["namespace"], "output": "screen"}
         files = [given["params_file"]] if given["params_file"] else []
         clock = {"use_sim_time": "use_sim_time" in on} if given["use_sim_time"] else {}
-        variables = {**dds_environment(context.environment, nodes[0]), **environment}
+        # Each node chooses its own profile, unless the images come from our player, which has shared memory enough.
+        profile = dds_environment(context.environment)
+        variables = {**(profile if "player" in nodes else {}), **environment}
         actions = [SetEnvironmentVariable(name, value) for name, value in variables.items()]
         for node in nodes:
             # Text stays text: launch_ros would otherwise read "off" as YAML's false.
@@ -52,7 +54,14 @@ def describe(nodes: Sequence[str], defaults: Mapping[str, str], environment: Map
             frame = ["-f", given["world_frame"]] if given["world_frame"] else []
             layout = ["-d", str(config_file("hmr.rviz")), *frame]
             actions.append(
-                Node(package="rviz2", executable="rviz2", arguments=layout, parameters=[*files, clock], **common)
+                Node(
+                    package="rviz2",
+                    executable="rviz2",
+                    arguments=layout,
+                    parameters=[*files, clock],
+                    additional_env=profile,
+                    **common,
+                )
             )
         return actions
 

@@ -27,7 +27,7 @@ LOOPBACK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"} | (
 class Shared(Checked):
     world_frame: str = setting("world", "The TF frame of the bodies. On a mobile robot, `odom`.")
     calibration: Path | None = setting(None, "A calibration file, in place of CameraInfo and TF.", path=True, live=True)
-    calibration_unit: str = setting("", "Of that file, where its format does not say: m, cm or mm.", live=True)
+    calibration_unit: str = setting("", "The unit of `calibration`, if its format has none: m, cm or mm.", live=True)
     autostart: bool = setting(True, "Configure and activate the node at once. Turn it off for a lifecycle manager.")
     id_prefix: str = setting("p", "Ids are this and a number. Give each instance of the nodes its own.")
 
@@ -43,11 +43,11 @@ class Shared(Checked):
 class FusionSettings(Shared):
     cameras: tuple[str, ...] = setting((), "Image topics, or namespaces with one colour image topic under each.")
     publish_cameras: bool = setting(False, "Publish the poses in `calibration` as static TF, where TF lacks them.")
-    edges: bool = setting(False, "Take each camera's looks from an `encoder` node, in place of its images.")
+    edges: bool = setting(False, "Subscribe to an `encoder` node for each camera, in place of its images.")
     rectified: str = setting("auto", RECTIFIED_HELP, choices=RECTIFIED)
     sync: str = setting(
         "quorum",
-        "`quorum` works with the cameras that delivered. The others, from message_filters, need them all.",
+        "How images are grouped. `quorum` goes on without a missing camera. The others need them all.",
         choices=("quorum", "approximate", "exact"),
     )
     sync_wait: float = setting(
@@ -70,11 +70,12 @@ class FusionSettings(Shared):
 @dataclass(frozen=True)
 class TemporalSettings(Shared):
     lag: int = setting(
-        0, "Frames that t-HMMR waits for. Each adds a frame's delay, and steadies the body.", span=(0, 6)
+        0, "How many later frames the smoother waits for. More give steadier bodies, and more delay.", span=(0, 6)
     )
     publish_tf: bool = setting(True, "Publish each body's REP-155 frames.")
     cloud_frame: str = setting(
-        "", "The robot's base, for a point cloud that stops it when blind. Default: the bodies' frame, with no stop."
+        "",
+        "The robot's base frame. `hmr/cloud` is then in this frame, and stops the robot while the cameras cannot see.",
     )
     cloud_timeout: float = setting(
         0.7,
@@ -114,7 +115,7 @@ class TemporalSettings(Shared):
 class PlayerSettings(Shared):
     input: tuple[str, ...] = setting((), "A recording's folder, or its videos. Default: the demo footage.")
     lockstep: bool = setting(False, "Send each frame once the bodies of the last have come, so that none is dropped.")
-    speed: float = setting(1.0, "A factor on the recording's rate.", span=(0.01, 100.0))
+    speed: float = setting(1.0, "How many times faster than real time to play.", span=(0.01, 100.0))
     loop: bool = setting(False, "Start again at the end.")
 
 

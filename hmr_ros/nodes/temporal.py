@@ -18,12 +18,14 @@ from hmr_ros.nodes import markers, messages
 from hmr_ros.nodes.base import ERROR, OK, WARN, HmrNode, Status, run
 from hmr_ros.nodes.cloud import CloudPublisher
 from hmr_ros.nodes.distrust import other_body
+from hmr_ros.nodes.forecast import ForecastPublisher
 from hmr_ros.nodes.humans import Humans
 from hmr_ros.nodes.planning_scene import CollisionObjects
 from hmr_ros.nodes.separation import SeparationPublisher
 from hmr_ros.nodes.settings import BODIES, RAW_BODIES, TemporalSettings
 from hmr_ros.paff.weights import TemporalWeights
 from hmr_ros.temporal.causal import CausalSmoother
+from hmr_ros.temporal.forecast import Forecaster
 from hmr_ros.tracking.ids import LIVE_IDS
 
 SILENT_S = 1.5
@@ -40,6 +42,8 @@ class TemporalNode(HmrNode):
         self._smooths = settings.temporal == "causal"
         self._waiting: deque[msg.BodyArray] = deque(maxlen=1 + self._own.lag * self._smooths)
         self._bodies = self.create_publisher(msg.BodyArray, BODIES, 5)
+        self._forecaster = Forecaster(settings.forecast)
+        self._forecasts = ForecastPublisher(self, self._model)
         self._markers = self.create_publisher(MarkerArray, "hmr/markers", 1)
         self._cloud = CloudPublisher(self, self._model, self._own)
         self._humans = Humans(self, self._model, self._own.publish_tf)
@@ -89,10 +93,12 @@ class TemporalNode(HmrNode):
             return Status("bodies", OK, "waiting for the frames that `lag` asks for")
         header = self._waiting[0].header
         frame = replace(frame, bodies=tuple(replace(body, evidence=None) for body in frame.bodies))
+        frame = self._forecaster.step(frame)
         self._bodies.publish(messages.builder.body_array(header, frame, self._model.name))
         if (ids := [body.id for body in frame.bodies]) != self._ids:
             self._ids = ids
             self.get_logger().info(f"In view: {', '.join(ids) or 'nobody'}.")
+        self._forecasts.publish(header, frame)
         self._humans.publish(header, frame.bodies)
         self._objects.update(header, frame.bodies)
         self._cloud.publish(header, frame)

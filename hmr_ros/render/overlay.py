@@ -130,7 +130,8 @@ class _Writer:
 
     def write(self, picture: Array) -> None:
         if not self._started:
-            self._stream.height, self._stream.width, self._started = *picture.shape[:2], True
+            self._stream.codec_context.height, self._stream.codec_context.width = picture.shape[:2]
+            self._started = True
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
 
     def flush(self) -> None:

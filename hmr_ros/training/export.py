@@ -20,7 +20,7 @@ from hmr_ros.training.parameters import Networks
 from hmr_ros.vision.encoder import LEVELS, METRES
 
 
-def _export(network: nn.Module, inputs: dict[str, Tensor], path: Path) -> None:
+def export_network(network: nn.Module, inputs: dict[str, Tensor], path: Path) -> None:
     """The first dimension of each input may have any size, and so may both of `valid`."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     free = {"valid": (0, 1), "number": ()}
@@ -42,7 +42,7 @@ def export_temporal(networks: Networks, folder: Path) -> None:
     frame = Tokens(one, one, one, np.zeros((JOINTS, 3)), np.eye(3), covariance, np.zeros(FEATURES))
     window = Tokens.stack([frame] * WINDOW)
     inputs = Tokens.stack([window] * 2).inputs(np.zeros(2, int))
-    _export(networks.temporal, {name: torch.as_tensor(x) for name, x in inputs.items()}, folder / TEMPORAL_FILE)
+    export_network(networks.temporal, {name: torch.as_tensor(x) for name, x in inputs.items()}, folder / TEMPORAL_FILE)
 
 
 def export_paff(networks: Networks, folder: Path) -> None:
@@ -54,7 +54,7 @@ def export_paff(networks: Networks, folder: Path) -> None:
         return {name: torch.as_tensor(x) for name, x in flat_inputs(pyramid, per_view, valid).items()}
 
     inputs = example({"coarse": levels["coarse"]}, landmarks=(len(LANDMARKS), METRES.stop), presence=())
-    _export(networks.start, inputs, folder / START_FILE)
+    export_network(networks.start, inputs, folder / START_FILE)
     count = len(SAMPLED)
     inputs = example(levels, pixels=(count, 2), moves=(count, 7), part_axes=(count, 3, 3), context=(count, CONTEXT))
-    _export(networks.feedback, inputs | {"number": torch.zeros(1, dtype=torch.int64)}, folder / FEEDBACK_FILE)
+    export_network(networks.feedback, inputs | {"number": torch.zeros(1, dtype=torch.int64)}, folder / FEEDBACK_FILE)

@@ -1,10 +1,11 @@
 import fcntl
+import socket
 from pathlib import Path
 
 import pytest
 
 from hmr_ros import HmrError
-from hmr_ros.nodes.dds import SEGMENT_BYTES, dds_environment, free_abandoned_segments
+from hmr_ros.nodes.dds import SEGMENT_BYTES, dds_environment, enlarge_socket_buffers, free_abandoned_segments
 from hmr_ros.nodes.settings import DEMO, parsed
 
 
@@ -42,3 +43,12 @@ def test_only_our_segments_whose_process_is_dead_are_freed(tmp_path):
         fcntl.flock(lock, fcntl.LOCK_EX)
         free_abandoned_segments(tmp_path)
     assert {path.name.split("_")[1] for path in tmp_path.iterdir()} == {"alive", "others"}
+
+
+def test_images_come_over_udp_only_where_a_socket_can_hold_them():
+    allowed = int(Path("/proc/sys/net/core/rmem_max").read_text())
+    (profile,) = dds_environment({}, "fusion").values()
+    assert ("<udpv4/>" in Path(profile).read_text()) == (allowed >= 4 * 2**20)
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as own:
+        enlarge_socket_buffers()
+        assert own.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) >= min(allowed, 2**26)

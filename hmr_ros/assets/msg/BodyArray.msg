@@ -1,12 +1,12 @@
-# Everyone in one frame. No bodies means that nobody is there only if `watched` is true.
+# Everyone in one frame. An empty array means that nobody is there only if `watched` is true.
 std_msgs/Header header  # The newest image's stamp, and the world frame.
 string body_model       # The model that the betas belong to: its name, and the start of its SHA-256.
-string weights          # The digest of PaFF's weights.
-uint32 shot             # Counts the cuts, and the times that time jumped back.
-bool calibrated         # If not, the frame is the first camera's.
+string weights          # The digest of the networks' weights.
+uint32 shot             # Goes up when tracking starts afresh, as after a cut or a jump back in time.
+bool calibrated         # If false, the bodies are in the first camera's optical frame.
 Body[] bodies
 
-string[] cameras  # Those that could see, as the `cameras` parameter names them.
+string[] cameras  # The cameras that could see, as the `cameras` parameter names them.
 bool watched      # Every camera works and the calibration holds, so an empty array can be believed.
 string rig_fault  # What is wrong with the calibration as a whole, if anything.
-float64 forecast  # Reserved: the seconds ahead of each body's forecast, or 0 if there is none.
+float64 forecast  # How many seconds ahead each body's forecast lies, or 0 if there is none.
