@@ -23,7 +23,7 @@ class SeenFloor:
 def seen_floor(findings: Findings) -> SeenFloor | None:
     """None if two cameras seldom see the feet."""
     met = Triangulation.of(findings.lines, findings.mended)
-    whole = met.weights.any(0)[:, np.r_[TORSO, SOLES]].all(1)
+    whole = met.weights.max(0)[:, np.r_[TORSO, SOLES]].min(1) > 0
     if whole.sum() < FEWEST_SAMPLES:
         return None
     points = met.points[whole]

@@ -119,7 +119,7 @@ class Depth:
     def at(self, pixels: Array, size: tuple[int, int]) -> Array:
         """Metres at these pixels (..., 2) of an image of this size, and NaN where there are none."""
         cells = (pixels + 0.5) / size * self.pixels.shape[::-1]
-        inside = ((cells >= 0) & (cells < self.pixels.shape[::-1])).all(-1)
+        inside = np.asarray(((cells >= 0) & (cells < self.pixels.shape[::-1])).all(-1))
         columns, rows = np.moveaxis(np.where(inside[..., None], cells, 0).astype(int), -1, 0)
         metres = self.pixels[rows, columns] * (1.0 if self.pixels.dtype.kind == "f" else 0.001)
         return np.where(inside & (metres > 0) & (metres < FARTHEST_DEPTH_M), metres, np.nan)

@@ -44,7 +44,7 @@ class Silhouettes:
                 )
                 (cutout,) = aim(views, [prediction], [[names[count % len(names)]]])
                 mask = self._session(image=cutout.rgb[None].copy())[0].squeeze() > 0
-                usable = cv2.erode(cutout.rgb.any(-1).view(np.uint8), BORDER)
+                usable = cv2.erode(np.asarray(cutout.rgb.any(-1), np.uint8), BORDER)
                 return [
                     *people[:row],
                     replace(person, silhouette=Silhouette(cutout.crop[0], mask, usable)),

@@ -74,9 +74,9 @@ class CameraInput(Source):
     def connect(self) -> None:
         if not self.topic:
             self._find_topic()
-        if self.topic and self._depth and (self._depth.topic or time.monotonic() - self._depth_sought_at > SEEK_S):
+        if self.topic and self._depth and (self._depth.was_used or time.monotonic() - self._depth_sought_at > SEEK_S):
             self._depth_sought_at = time.monotonic()
-            self._depth.connect(self.topic, {} if self._depth.topic else self._published())
+            self._depth.connect(self.topic, {} if self._depth.was_used else self._published())
         if has_baseline(self._info) and not self._known:
             self._listen_for_its_pair()
         for follower in self._followers.values():

@@ -30,14 +30,20 @@ class DepthInput:
         self._fault = ""
         self._used_at = -np.inf
 
+    @property
+    def was_used(self) -> bool:
+        return bool(np.isfinite(self._used_at))
+
     def connect(self, colour_topic: str, published: Mapping[str, type]) -> None:
-        """`published` has the image topics that have a publisher, with their types."""
-        if self._follower:
+        """`published` has the image topics that have a publisher, with their types. An aligned one may come late."""
+        topic = depth_topic(colour_topic, published)
+        if topic and topic != self.topic:
+            self.disconnect()
+            self.topic = topic
+            receive = partial(self._receive, published[topic].__name__ == "CompressedImage")
+            self._follower = Follower(self._node, published[topic], topic, receive, lambda _: None)
+        elif self._follower:
             self._follower.update()
-        elif topic := depth_topic(colour_topic, published):
-            self.topic, kind = topic, published[topic]
-            receive = partial(self._receive, kind.__name__ == "CompressedImage")
-            self._follower = Follower(self._node, kind, topic, receive, lambda _: None)
 
     def disconnect(self) -> None:
         if self._follower:
@@ -58,6 +64,8 @@ class DepthInput:
         try:
             depth = self._stream.depth_of(image, size)
         except HmrError as error:
+            if not self._fault:
+                self._node.get_logger().warning(f"Cannot use the depth on {self.topic}: {error}.")
             self._fault = str(error)
             return None
         if depth:
@@ -65,9 +73,11 @@ class DepthInput:
         return depth
 
     def lack(self) -> str:
-        """Why the camera goes without depth, if it should have some."""
+        """Why the camera goes without depth, if it had some or the user asked for it."""
+        if not (self._required or self.was_used):
+            return ""
         if not self.topic:
-            return "no depth: there is no depth topic beside its images." if self._required else ""
+            return "no depth: there is no depth topic beside its images."
         if time.monotonic() - self._used_at < SILENT_S:
             return ""
         return f"no depth from {self.topic}: {self._fault or 'it is silent, or late'}. Going on without it."

@@ -110,7 +110,7 @@ def test_a_moving_camera_in_a_namespace_on_simulated_time():
         client = robot.node.create_client(DescribeParameters, "fusion/describe_parameters")
         client.wait_for_service(ros.PATIENCE_S)
         (views,) = until(client.call_async(DescribeParameters.Request(names=["views"])).result).descriptors
-        assert (views.integer_range[0].from_value, "most views" in views.description) == (1, True)
+        assert (views.integer_range[0].from_value, "most cameras" in views.description) == (1, True)
 
 
 def test_webcams_that_share_a_frame_are_refused_unless_a_file_tells_them_apart(tmp_path):

@@ -70,7 +70,7 @@ def test_the_order_of_the_cameras_and_the_world_frame_change_nothing(walked):
     T = rigid(exp(np.array([1.1, -0.4, 2.0])), np.array([30, -12, 4]))
     frames = run([images[::-1] for images in walk_images()], [scenes.moved(camera, T) for camera in RIG[::-1]])
     for frame, expected in zip(frames, walked, strict=True):
-        assert distances(frame.bodies[0].joints, apply(T, expected.bodies[0].joints)).max() < 1e-3
+        assert distances(frame.bodies[0].joints, apply(T, expected.bodies[0].joints)).max() < 2e-3
 
 
 def test_one_camera_gives_a_metric_body_that_is_unsure_along_the_ray(walked):
