@@ -31,7 +31,7 @@ from hmr_ros.recordings.demo import demo_folder
 from hmr_ros.recordings.recording import RESULT_VIDEO, Recording
 from hmr_ros.recordings.results import BODIES_FILE, SUMMARY_FILE, Table, set_aside, staged
 from hmr_ros.render.overlay import Mosaic, video_writer
-from hmr_ros.vision.pretrained import checked_files, hand_file, pretrained_files, pretrained_sessions
+from hmr_ros.vision.pretrained import checked_files, hand_file, pretrained_files, pretrained_sessions, verifier_session
 
 WRONG_S = 4.0  # `run` gives up on a wrong rig after this long. One wrong camera of several is set aside sooner.
 
@@ -177,6 +177,7 @@ def models(options: Namespace) -> None:
         return
     pretrained_files(repair=True)
     hand_file(repair=True)
+    verifier_session("cpu")  # It is optimised for this machine now, and not while a robot waits.
     if options.demo or (cache_folder() / "demo").exists():
         demo_folder(repair=True)
     print(f"The pretrained files are in {cache_folder()}")

@@ -1,18 +1,24 @@
 """ONNX Runtime's execution providers, and their options."""
 
 import sys
+import tempfile
 from collections.abc import Mapping
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from functools import cache, partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 
+from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.inference import resident
 from hmr_ros.inference.batches import SIZES, Batches
+from hmr_ros.inference.cache import cached
+from hmr_ros.inference.downloads import cache_folder, sha256
 
+OPTIMISED = ["graph.onnx", "weights.bin"]
 NAMES = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
 CUDA_OPTIONS = {
     "cudnn_conv_algo_search": "HEURISTIC",  # The default search slows each start.
@@ -32,10 +38,34 @@ def _one_thread() -> onnxruntime.SessionOptions:
     return options
 
 
-def on_cpu(graph: Path | bytes) -> onnxruntime.InferenceSession:
-    source = graph if isinstance(graph, bytes) else str(graph)
+def _cpu_session(source: bytes | str, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
     slower = ["SkipLayerNormFusion"]  # Its kernel for CPUs takes several times as long as the two that it replaces.
-    return onnxruntime.InferenceSession(source, _one_thread(), [NAMES["cpu"]], disabled_optimizers=slower)
+    return onnxruntime.InferenceSession(source, options, [NAMES["cpu"]], disabled_optimizers=slower)
+
+
+def _optimised(graph: Path) -> list[bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        options = _one_thread()
+        options.log_severity_level = 3  # It warns that the result suits only this processor.
+        options.optimized_model_filepath = str(Path(folder, OPTIMISED[0]))
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", OPTIMISED[1])
+        _cpu_session(str(graph), options)
+        return [Path(folder, name).read_bytes() for name in OPTIMISED]
+
+
+def on_cpu(graph: Path | bytes) -> onnxruntime.InferenceSession:
+    """A graph from the cache is optimised once for each kind of machine, and its weights are then mapped, not read.
+
+    ONNX Runtime holds up every Python thread while it loads a graph, which would otherwise take up to a second.
+    """
+    options = _one_thread()
+    if isinstance(graph, Path) and graph.parent.parent == cache_folder():
+        machine = sha256(f"{onnxruntime.__version__} {cv2.getCPUFeaturesLine()}".encode())[:8]
+        with suppress(HmrError):  # The cache may be read-only.
+            graph = cached(f"{graph.parent.name}-cpu-{machine}", OPTIMISED, partial(_optimised, graph), repair=True)[0]
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            options.add_session_config_entry("session.disable_prepacking", "1")
+    return _cpu_session(graph if isinstance(graph, bytes) else str(graph), options)
 
 
 @cache

@@ -3,9 +3,10 @@
 import gc
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
@@ -20,6 +21,7 @@ YOUNG_OBJECTS = 20_000  # Between collections. The usual 700 would interrupt eve
 MOST_WORKERS = 7
 
 _controller = cache(ThreadpoolController)
+_owned = threading.Event()
 
 
 @cache
@@ -86,6 +88,8 @@ def prefetched(items: Iterator[Item], group: list[Background[Any]] | None = None
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """On our small matrices BLAS's other threads only spin, and starve the encoder."""
+    if _owned.is_set():
+        return nullcontext()
     limit: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
     return limit
 
@@ -94,6 +98,7 @@ def own_the_process() -> None:
     """Changes settings of the whole process, which only our commands and nodes may do."""
     cv2.setNumThreads(0)  # Crops are too small to split, and our own threads fill the cores.
     one_blas_thread()  # It takes effect at once, and is never undone.
+    _owned.set()
     sys.setswitchinterval(SWITCH_S)
     gc.set_threshold(YOUNG_OBJECTS)
     os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")  # TensorRT has no option for it.
