@@ -65,6 +65,13 @@ def rendered(work, cameras, people, size, count):
     return folder
 
 
+def empty_room(size):
+    """A few pictures of one patterned wall, each with its own noise."""
+    rng = np.random.default_rng(0)
+    wall = cv2.resize(rng.integers(60, 200, (9, 16, 3), np.uint8), SIZES[size], interpolation=cv2.INTER_NEAREST)
+    return [wall + rng.integers(0, 6, wall.shape, np.uint8) for _ in range(7)]
+
+
 def props():
     from hmr_ros.training.photographs import Photographs
     from hmr_ros.training.postures import Postures

@@ -1,9 +1,14 @@
 """The pelvis's error from one low RGB-D camera, on rendered people of three sizes.
 
 PYTHONPATH=test python benchmarks/robot_camera.py
+
+Under ROS, the argument `nodes` gives the nodes' delay and CPU time instead.
 """
 
+import sys
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +17,7 @@ from hmr_ros.body.files import load_body
 from hmr_ros.body.size import shape_of_stature
 from hmr_ros.body.skeleton import JOINT
 from hmr_ros.inference.threads import own_the_process
+from hmr_ros.rig.calibration import rig_as_toml
 from support import depth, scenes
 
 FRAMES, RATE = 5, 10
@@ -43,11 +49,34 @@ def errors(posture, distance, variants):
     return 100 * np.transpose(found)
 
 
-if __name__ == "__main__":
-    own_the_process()
+def through_nodes():
+    from footage import there_and_back
+    from topics import at_camera_rate, running
+
+    from hmr_ros.nodes import messages
+
+    camera, header = scenes.camera("front", (0, -2.5, 0.6), focal=380, at=(0, 0, 0.8)), messages.header(0, "camera")
+    views = [depth.view(camera, {0: person(1.72, False, frame / 10)}, frame / 30) for frame in range(30)]
+    frames = [[messages.depth_image(header, v.depth), messages.image(header, v.image.planes[0])] for v in views]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "calibration.toml").write_text(rig_as_toml([camera]))
+        with running(Path(folder), ["front"], frames[0], {"floor": 0.0}, ["front/depth", "front"]) as (
+            sender,
+            nodes,
+            _,
+        ):
+            print(at_camera_rate(sender, nodes, there_and_back(frames, 180))[1])
+
+
+def accuracy():
     print("| Centimetres off | With depth | With `floor` alone | With neither |\n|---|---|---|---|")
     for posture in ("standing", "seated", "behind a table", "legs alone"):
         for distance in (1, 2.5, 4):
             rows = errors(posture, distance, [Settings(), Settings(depth=False, floor=0), Settings(depth=False)])
             cells = (", ".join(f"{error:.0f}" for error in row) for row in rows)
             print(f"| {posture.capitalize()}, {distance} m | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    own_the_process()
+    through_nodes() if sys.argv[1:] == ["nodes"] else accuracy()

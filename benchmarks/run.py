@@ -2,7 +2,7 @@
 
     .venv/bin/ros-env python benchmarks/run.py [PART ...]
 
-With no part: all but edges and gpu, in about fifteen minutes on two cores. Without ROS the topics are left out.
+With no part: all but edges and gpu, in about fifteen minutes on two cores. Without ROS, name the other parts than drivers.
 It needs the `train` extra to render, and installs the peer into an environment of its own in the cache.
 """
 
@@ -23,10 +23,12 @@ from hmr_ros.inference.downloads import cache_folder
 from hmr_ros.inference.threads import own_the_process
 
 FRAMES = 100
+FORMATS = ("amass", "bvh", "trc", "csv", "bag")
 # Cameras, people and size. Each differs from the first in one way.
 CASES = [(4, 1, "720p"), (1, 1, "720p"), (2, 1, "720p"), (8, 1, "720p"), (4, 3, "720p"), (4, 6, "720p")]
 CASES += [(4, 1, "480p"), (4, 1, "1080p"), (4, 1, "4K")]
-COLUMNS = ["frames/s", "delay, ms", "99%", "start, s", "MB", "error, mm", "found, %"]
+COLUMNS = ["frames/s", "delay, ms", "99%", "answered, %", "start, s", "MB", "error, mm", "found, %"]
+LIVE = ["answered, %", "delay, ms", "99%", "CPU, %"]
 
 
 def table(title, rows, columns=COLUMNS):
@@ -83,6 +85,49 @@ def thorough(work):
     table("`thorough` from Python: people", rows(), ["frames/s", "delay, ms", "outside the networks, ms", "error, mm"])
 
 
+def drivers(work):
+    from rclpy.qos import qos_profile_sensor_data
+    from topics import at_camera_rate, images_of, running
+
+    from hmr_ros.nodes import messages
+
+    def rows():
+        folder = footage.rendered(work, 4, 1, "720p", FRAMES)
+        cameras = Recording(folder).cameras
+        walk = images_of(folder, cameras)
+        room = [[messages.image(walk[0][0].header, own)] * 4 for own in footage.empty_room("720p")]
+        for name, frames, rate, qos in (
+            ("One person, reliable, 15 Hz", walk[::2], 15, 10),
+            ("One person, reliable, 30 Hz", walk, 30, 10),
+            ("One person, best effort, 30 Hz", walk, 30, qos_profile_sensor_data),
+            ("An empty room, reliable, 30 Hz", room, 30, 10),
+        ):
+            with running(folder, cameras, frames[0], qos=qos) as (sender, nodes, _):
+                yield name, at_camera_rate(sender, nodes, footage.there_and_back(frames, 150), rate)[1]
+
+    table("Four raw 720p topics", rows(), LIVE)
+
+
+def features(work):
+    zones = work / "zones.yaml"
+    zones.write_text("watch: {near: {centre: [0, 0], radius: 1, z: [0, 2]}, all: {min: [-2, -2, 0], max: [2, 2, 2]}}")
+    options = {"none": {}, "`floor`": {"floor": 0.0}, "`zones`": {"zones": zones}, "`forecast`": {"forecast": 0.4}}
+    options["`hands`"] = {"hands": True}
+    crowds = {"one person, ms": 1, "six people, ms": 6}
+    folders = {name: footage.rendered(work, 4, people, "720p", FRAMES) for name, people in crowds.items()}
+    frames = {name: interfaces.in_memory(own, Recording(own).cameras)[:50] for name, own in folders.items()}
+
+    def frame_ms(own, settings):
+        results = Pipeline(Settings(**settings)).run(own)
+        next(results)
+        began = time.monotonic()
+        count = len(list(results))
+        return 1000 * (time.monotonic() - began) / count
+
+    rows = ((label, {name: frame_ms(own, given) for name, own in frames.items()}) for label, given in options.items())
+    table("A frame from Python, with the option", rows, list(crowds))
+
+
 def tools(work):
     from hmr_ros.training.scenes import Studio
 
@@ -93,7 +138,7 @@ def tools(work):
         "run --overlay": ["run", clip, "--out", result, "--overlay"],
         "check": ["check", clip],
         "calibrate": ["calibrate", clip, "--out", result / "rig.toml"],
-        **{f"export --format {kind}": ["export", result, "--format", kind] for kind in ("amass", "csv", "bag")},
+        **{f"export --format {kind}": ["export", result, "--format", kind] for kind in FORMATS},
         "view --save": ["view", result, "--save", result / "view.rrd"],
         "eval --reference": ["eval", result, "--reference", clip / "labels.npz"],
         "eval --sequences": ["eval", clip, "--sequences"],
@@ -159,7 +204,9 @@ def gpu(work):
 
 
 def main():
-    parts = {part.__name__: part for part in (demo, scaling, thorough, tools, length, adapt, edges, gpu)}
+    parts = {
+        part.__name__: part for part in (demo, scaling, thorough, drivers, features, tools, length, adapt, edges, gpu)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--work", type=Path, default=cache_folder() / "benchmarks", help="For the recordings.")
@@ -167,7 +214,7 @@ def main():
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no part {', '.join(unknown)}")
     own_the_process()
-    for name in options.parts or ("demo", "scaling", "thorough", "tools", "length", "adapt"):
+    for name in options.parts or [name for name in parts if name not in ("edges", "gpu")]:
         parts[name](options.work)
 
 

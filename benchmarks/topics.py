@@ -71,9 +71,9 @@ def scored(heard, stamps, folder):
 
 
 class Drivers:
-    def __init__(self, node, cameras, listening=True):
+    def __init__(self, node, cameras, listening=True, qos=10):
         self.node = node
-        self.publishers = [node.create_publisher(Image, f"{name}/image_raw", 10) for name in cameras]
+        self.publishers = [node.create_publisher(Image, f"{name}/image_raw", qos) for name in cameras]
         self.heard, self._answered = [], threading.Condition()
         if listening:
             node.create_subscription(BodyArray, BODIES, self._hear, 50)
@@ -97,12 +97,12 @@ class Drivers:
 
 
 @contextmanager
-def running(folder, cameras, first, parameters=None, topics=None):
+def running(folder, cameras, first, parameters=None, topics=None, qos=10):
     """The two nodes, once they have answered the images `first`. Yields the drivers, the processes and the wait."""
     os.environ.update({"ROS_DOMAIN_ID": "97", **LOOPBACK})
     given = {"cameras": cameras, "calibration": str(folder / "calibration.toml"), **(parameters or {})}
     with spinning("benchmark") as node, ExitStack() as stack:
-        drivers, began, nodes = Drivers(node, topics or cameras), time.time(), []
+        drivers, began, nodes = Drivers(node, topics or cameras, qos=qos), time.time(), []
         for name in ("fusion", "temporal"):
             own = {item.name: given[item.name] for item in PARAMETERS[name] if item.name in given}
             nodes.append(stack.enter_context(node_process(name, own, "--log-level", "error")))
