@@ -2,7 +2,7 @@
 
     .venv/bin/ros-env python benchmarks/run.py [PART ...]
 
-With no part: all but edges and gpu, in about fifteen minutes on two cores. Without ROS, name the other parts than drivers.
+With no part: all but edges and gpu, in about fifteen minutes on two cores. The part `drivers` needs ROS.
 It needs the `train` extra to render, and installs the peer into an environment of its own in the cache.
 """
 

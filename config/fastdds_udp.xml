@@ -31,4 +31,6 @@
       <locator><udpv4/></locator>
     </unicastLocatorList>
   </data_reader>
+  <!-- ROS gives its own topic a port apart, and Fast DDS logs an error if that also has a locator. -->
+  <data_reader profile_name="ros_discovery_info"/>
 </profiles>

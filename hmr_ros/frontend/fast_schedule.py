@@ -81,9 +81,12 @@ class FastSchedule:
         self._ahead = {order: self._encoder.started(own) for order, own in cutouts.items()}
 
     def _earned(self, views: Sequence[View], person: _Person, prediction: Prediction) -> float:
-        """The encodings that a person has once this frame's are added. Flow follows a slow person for longer."""
+        """The encodings that a person has once this frame's are added.
+
+        Flow follows a slow person for longer, as long as another view can correct one in which it slips.
+        """
         speed = np.sqrt(np.square(np.atleast_2d(prediction.velocities)).sum(-1).max())
-        share = min(SLOW_SHARE + (1 - SLOW_SHARE) * speed / BRISK_M_S, 1)
+        share = min(SLOW_SHARE + (1 - SLOW_SHARE) * speed / BRISK_M_S, 1) if len(prediction.seen_by) > 1 else 1
         return float(person.credit + share * self._encodings_per_s * max(period_of(views), FULL_RATE_S))
 
     def _turn(self, views: Sequence[View], person: _Person, prediction: Prediction) -> str | None:
