@@ -1,4 +1,4 @@
-"""What the shipped weights were made from. `hmr-ros synth` and `hmr-ros train` default to it."""
+"""The defaults of `hmr-ros synth` and `hmr-ros train`."""
 
 from pathlib import Path
 
