@@ -79,7 +79,8 @@ class ZonePublisher:
         zones, drawn = self._keeper.zones, [Marker(header=header, action=Marker.DELETEALL)]
         for number, volume in enumerate(zones.watch + zones.ignore):
             colour, label = IGNORED, f"{volume.name}: ignored"
-            if volume in zones.watch and (report := reports.get(volume.name)):
+            if volume in zones.watch:
+                report = reports.get(volume.name, ZoneReport(volume.name))  # It may be newer than the frame.
                 colour = OCCUPIED if report.people else CLEAR if report.clear else UNSEEN
                 label = f"{volume.name}: {report.cameras} cameras"
             with suppress(HmrError):

@@ -48,7 +48,7 @@ def test_zones_in_a_robots_frame_can_be_set_and_a_bad_file_is_refused(robot):
         return heard and [(zone.name, len(zone.people), zone.clear) for zone in heard[-1].zones]
 
     until(lambda: states() == [("here", 1, False), ("base", 0, True)], states)
-    assert until(lambda: drawn)[-1].markers[2].text == "here: 2 cameras"
+    until(lambda: drawn and drawn[-1].markers[2].text == "here: 2 cameras")
     assert "`radius`" in refusal(robot, "fusion", "zones", saved(robot, "bad.yaml", text.replace("0.3", "0")))
     assert robot.call(GetParameters, "fusion/get_parameters", names=["zones"]).values[0].string_value == good
     for driver in robot.drivers:
