@@ -35,9 +35,10 @@ COUNTED_IMAGES, TOLERATED_LOSSES = 100, 2
 
 
 def _remedy(reliable: bool) -> str:
-    middleware, publishing = get_rmw_implementation_identifier(), "" if reliable else ", or have it publish reliably"
+    middleware, publishing = get_rmw_implementation_identifier(), "" if reliable else ", or make the driver publish reliably"
     if "fastrtps" in middleware:
-        return f"Start the driver with {profile_variable(os.environ)}={config_file('fastdds.xml')}{publishing}"
+        profile = f"{profile_variable(os.environ)}={config_file('fastdds.xml')}"
+        return f"Raise net.core.rmem_max to 67108864, or start both this node and the driver with {profile}{publishing}"
     if "cyclone" in middleware:
         return f"Raise net.core.rmem_max and Cyclone's SocketReceiveBufferSize for the driver{publishing}"
     return f"Use the driver's compressed topic{publishing}"
