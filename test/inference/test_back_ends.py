@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -284,3 +285,19 @@ def test_auto_logs_its_choice_and_warns_of_a_gpu_that_fails(gpu, caplog, listed,
     assert session.device == device
     assert [record.levelname for record in caplog.records] == ["WARNING"] * warnings + ["INFO"]
     assert caplog.messages[-1].endswith(f"device {device}.")
+
+
+def test_a_cached_graph_gives_the_same_when_it_is_optimised_and_when_it_cannot_be(tmp_path, monkeypatch):
+    source, expected = pretrained_files()[ENCODER], on_cpu(ENCODER)
+    monkeypatch.setenv("HMR_ROS_CACHE", str(tmp_path))
+    graph = tmp_path / "group" / source.name
+    graph.parent.mkdir()
+    graph.write_bytes(source.read_bytes())
+    ImageSession(graph)
+    (weights,) = tmp_path.glob("group-cpu-*/weights.bin")
+    weights.write_bytes(b"damaged")
+    assert_alike(ImageSession(graph)(images(ENCODER)), expected)
+
+    shutil.rmtree(weights.parent)
+    weights.parent.touch()  # No folder can now be put there.
+    assert_alike(ImageSession(graph)(images(ENCODER)), expected)
