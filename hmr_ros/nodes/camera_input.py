@@ -35,7 +35,8 @@ COUNTED_IMAGES, TOLERATED_LOSSES = 100, 2
 
 
 def _remedy(reliable: bool) -> str:
-    middleware, publishing = get_rmw_implementation_identifier(), "" if reliable else ", or make the driver publish reliably"
+    middleware = get_rmw_implementation_identifier()
+    publishing = "" if reliable else ", or make the driver publish reliably"
     if "fastrtps" in middleware:
         profile = f"{profile_variable(os.environ)}={config_file('fastdds.xml')}"
         return f"Raise net.core.rmem_max to 67108864, or start both this node and the driver with {profile}{publishing}"
