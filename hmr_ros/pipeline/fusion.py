@@ -101,7 +101,8 @@ class Fusion(Generic[Input, Kind]):
             bodies = bodies_of(believed, stamp, self._describer, self.card, self.tracks.config)
             bodies = self.zones.kept(bodies, stamp)
             bodies = self.finish(working, bodies) if self.finish else bodies
-        zones = self.zones.reports(bodies, {} if rig.fault else self._seeing(working, faults), stamp)
+        seeing = self._seeing(working, faults) if self.zones.zones.watch and not rig.fault else {}
+        zones = self.zones.reports(bodies, seeing, stamp)
         reports = camera_reports(faults, self._monitor.bumps.doubts, self.tracks.in_state(State.FITTED))
         crowded = stamp - self.tracks.turned_away_at < CROWDED_S
         return Frame(
