@@ -48,7 +48,8 @@ class Image:
     @cached_property
     def thumbnail(self) -> Array:
         stride = max(max(self.size) // THUMBNAIL_PX, 1)
-        return self.grey[stride // 2 :: stride, stride // 2 :: stride].astype(np.int16)
+        rows = self.planes[0][stride // 2 :: stride].copy()  # Whole rows come out of memory twice as fast as samples.
+        return Image((rows,), self.colours).grey[:, stride // 2 :: stride].astype(np.int16)
 
     def rgb(self, size: tuple[int, int]) -> Array:
         """The whole image as RGB bytes of this size, for looking at."""

@@ -16,7 +16,7 @@ from hmr_ros.vision.colours import Colours
 from hmr_ros.vision.crops import KNOT_PX, Crops, knots_of
 from hmr_ros.vision.encoder import Encoded, decoded
 from hmr_ros.vision.observations import CropObservation, keypoint_rays, keypoint_scores
-from hmr_ros.vision.resampling import PixelMap, resample
+from hmr_ros.vision.resampling import resample
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,6 @@ class Cutout:
     stamp: float
     crop: Crops  # A batch of one.
     rgb: Array
-    grey: Array
-    pixel_map: PixelMap  # From the crop to the image, for following it into later images.
     encoded: Background[Encoded] | None = None  # If the network was started early.
 
 
@@ -41,9 +39,9 @@ def cut_out(views: Sequence[View], crops: Crops) -> list[Cutout]:
     strips = parallel_map(lambda image: resample(image, knots[rows[image]], KNOT_PX), rows)
     cutouts = {}
     for own, patches in zip(rows.values(), strips, strict=True):
-        for row, rgb, grey, *pixel_map in zip(own, patches.rgb, patches.grey, *patches.pixel_maps, strict=True):
+        for row, rgb in zip(own, patches, strict=True):
             view = views[row]
-            cutouts[row] = Cutout(view.camera, view.stamp, crops[row : row + 1], rgb, grey, tuple(pixel_map))
+            cutouts[row] = Cutout(view.camera, view.stamp, crops[row : row + 1], rgb)
     return [cutouts[row] for row in range(len(views))]
 
 

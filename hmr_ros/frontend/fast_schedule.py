@@ -18,7 +18,6 @@ from hmr_ros.frontend.followed_crops import FollowedCrop, follow
 from hmr_ros.frontend.view_selection import best_views, usable_views
 from hmr_ros.tracking.prediction import Prediction
 from hmr_ros.tracking.track import State
-from hmr_ros.vision.flow import Trail
 from hmr_ros.vision.observations import NO_FLOW, CropObservation
 
 FOLLOWED_VIEWS = 4  # At least so many views are fused, even where fewer may be encoded in a frame.
@@ -180,11 +179,11 @@ class FastSchedule:
         rows = {(predictions[row], name): row for row, names in enumerate(due) for name in names}
         ready = self._ahead | _cutouts(views, [order for order in rows if order not in self._ahead])
         cutouts, self._ahead = [ready[order] for order in rows], {}
+        images = {view.camera.name: view.image for view in views}
         for row, cutout, observation in zip(rows.values(), cutouts, self._encoder.encode(cutouts), strict=True):
             person, name = people[row], cutout.camera.name
             velocities = person.crops[name].trail.velocities if name in held[row] else NO_FLOW.shifts
-            trail = Trail(cutout.pixel_map, np.ascontiguousarray(cutout.grey), velocities)
-            person.crops[name] = FollowedCrop(observation, trail, observation)
+            person.crops[name] = FollowedCrop.encoded_from(images[name], observation, velocities)
             person.encoded_at[name] = person.clock
 
     def _effort(

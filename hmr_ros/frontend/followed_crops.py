@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hmr_ros.data.views import View, elapsed_s
+from hmr_ros.data.views import Image, View, elapsed_s
+from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.transforms import invert
 from hmr_ros.vision import flow
@@ -24,6 +25,11 @@ class FollowedCrop:
     trail: flow.Trail
     estimated: CropObservation  # As it was when it was encoded, or when the person was last estimated.
     lost: bool = False
+
+    @classmethod
+    def encoded_from(cls, image: Image, observation: CropObservation, velocities: Array) -> "FollowedCrop":
+        patch = flow.Patch.round(observation.camera, observation.crop, observation.encoded.landmarks[0, :, PEAK])
+        return cls(observation, flow.Trail(patch, patch.cut(image), velocities), observation)
 
     @property
     def moved_px(self) -> float:
@@ -44,7 +50,7 @@ def follow(crops: Sequence[FollowedCrop], views: Sequence[View]) -> None:
     steps = flow.follow(
         [crop.trail for crop in crops],
         [view.image for view in views],
-        landmarks[..., PEAK] + [own.flow.shifts for own in before],
+        np.array([own.flow.shifts for own in before]),
         np.array([elapsed_s(own.stamp, view.stamp) for own, view in zip(before, views, strict=True)]),
     )
     flows = [own.flow + step for own, (_, step) in zip(before, steps, strict=True)]

@@ -67,7 +67,7 @@ class Pictures:
         if cropped:
             steps = (np.arange(-1, CROPPED_PX // KNOT_PX + 1) + 0.5) * KNOT_PX / CROPPED_PX - 0.5
             knots = np.dstack(np.meshgrid(steps, steps)) * np.ptp(box, axis=0).max() + box.mean(0)
-            cropped.publish(messages.image(header, resample(view.image, knots[None], KNOT_PX).rgb[0]))
+            cropped.publish(messages.image(header, resample(view.image, knots[None], KNOT_PX)[0]))
         if skeleton and not body.coarse:
             pixels = camera.project(body.keypoints[OPENPOSE].mean(0))
             places = np.c_[

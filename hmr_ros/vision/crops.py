@@ -99,4 +99,4 @@ def knots_of(cameras: Sequence[Camera], crops: Crops) -> Array:
 
 def cut(image: Image, camera: Camera, crop: Crops) -> Array:
     """One crop's RGB bytes (HEIGHT, WIDTH, 3), free of distortion, roll and perspective."""
-    return resample(image, knots_of([camera], crop[None]), KNOT_PX).rgb[0]
+    return resample(image, knots_of([camera], crop[None]), KNOT_PX)[0]

@@ -57,7 +57,7 @@ class Tile:
     def cut(self, image: Image, side_px: int) -> Array:
         steps = (np.arange(-1, side_px // 4 + 1) + 0.5) * 4 / side_px
         knots = self.to_image(np.dstack(np.meshgrid(steps, steps)))
-        return np.array(resample(image, knots[None], 4).rgb[0])
+        return np.array(resample(image, knots[None], 4)[0])
 
 
 @dataclass(frozen=True, eq=False)

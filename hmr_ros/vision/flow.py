@@ -8,14 +8,17 @@ import numpy as np
 
 from hmr_ros.data.views import Image
 from hmr_ros.geometry import Array, Float
-from hmr_ros.inference.threads import parallel_map
-from hmr_ros.vision.resampling import PixelMap, grey_at
+from hmr_ros.geometry.cameras import Camera
+from hmr_ros.geometry.transforms import matvec
+from hmr_ros.vision.crops import HEIGHT, Crops
 
 UNLIKE = 0.8  # A window that differs by this share of its contrast is trusted half.
 SURPRISING_PX = 16  # So is a window that lies this far from where its velocity would have taken it.
 LEAST_CONTRAST = 6  # Grey levels.
 LONGEST_GUESS_S = 0.07  # A landmark's velocity is extrapolated for at most this long.
-_WINDOW = np.arange(-4, 5, 2)
+MARGIN_PX = 32  # A patch reaches this far past its outermost landmarks.
+_WINDOW = np.mgrid[-4:5:2, -4:5:2].reshape(2, -1).T.astype(np.float32)
+_NEIGHBOURS = np.array([[0, 0], [1, 0], [0, 1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,52 +35,90 @@ class Flow:
 
 
 @dataclass(frozen=True, eq=False)
+class Patch:
+    """The part of a camera's images that lies round a crop's landmarks, at about the crop's scale.
+
+    It runs along the image's own rows, which makes it four times as quick to read as the crop.
+    """
+
+    window: tuple[slice, slice]
+    size: tuple[int, int]
+    landmarks: Float[Array, "points 2"]  # Where they were in the patch when the crop was encoded.
+    from_crop: Float[Array, "points 2 2"]  # At each, from a shift in the crop to one in the patch.
+    to_crop: Float[Array, "points 2 2"]
+
+    @classmethod
+    def round(cls, camera: Camera, crop: Crops, landmarks: Float[Array, "points 2"]) -> "Patch":
+        rays = crop.rays(landmarks[:, None] + _NEIGHBOURS) @ camera.T_camera_world[:3, :3].T
+        pixels = camera.lens.project(rays)
+        pixels[np.isnan(pixels).any((1, 2))] = _NEIGHBOURS - 1e6  # The lens cannot see these, so they are lost.
+        places, slopes = pixels[:, 0], (pixels[:, 1:] - pixels[:, :1]).swapaxes(1, 2)
+        seen = camera.lens.holds(places)
+        seen |= not seen.any()
+        scale = np.sqrt((slopes[seen] ** 2).sum(1).mean())
+        limit = np.array(camera.lens.size)
+        low = np.clip(places[seen].min(0) - MARGIN_PX * scale, 0, limit - 1).astype(int)
+        high = np.clip(places[seen].max(0) + MARGIN_PX * scale, low + 1, limit).astype(int)
+        size = np.clip((high - low) / scale, MARGIN_PX, 2 * HEIGHT).astype(int)
+        zoom = size / (high - low)
+        from_crop = slopes * zoom[:, None]
+        window = slice(low[1], high[1]), slice(low[0], high[0])
+        return cls(window, tuple(size), (places - low + 0.5) * zoom - 0.5, from_crop, np.linalg.inv(from_crop))
+
+    def cut(self, image: Image) -> Array:
+        return np.ascontiguousarray(Image((cv2.resize(image.planes[0][self.window], self.size),), image.colours).grey)
+
+
+@dataclass(frozen=True, eq=False)
 class Trail:
     """What is kept of a crop in order to follow it into the camera's next image."""
 
-    pixel_map: PixelMap
-    grey: Array  # The crop in the last image.
-    velocities: Float[Array, "points 2"]  # Of the landmarks, in pixels a second.
+    patch: Patch
+    grey: Array  # The patch in the last image.
+    velocities: Float[Array, "points 2"]  # Of the landmarks, in the crop's pixels a second.
 
 
-def _lucas_kanade(trail: Trail, image: Image, start: Array, guess: Array) -> tuple[Array, ...]:
-    grey = grey_at(image, trail.pixel_map)
+def _lucas_kanade(before: Array, after: Array, start: Array, guess: Array) -> tuple[Array, ...]:
+    """Where the points end, whether they were found, how unlike their windows are, and some of those windows' pixels."""
     ends, found, errors = cv2.calcOpticalFlowPyrLK(
-        trail.grey,
-        grey,
+        before,
+        after,
         start,
-        guess.copy(),
+        guess,
         winSize=(9, 9),
         maxLevel=1,
         criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.05),
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         minEigThreshold=1e-5,
     )
-    return grey, ends, found, errors
+    return ends, found, errors, cv2.remap(before, start[:, None] + _WINDOW, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
 
 
 def follow(
     trails: Sequence[Trail],
     images: Sequence[Image],
-    points: Float[Array, "crops points 2"],
+    shifts: Float[Array, "crops points 2"],
     elapsed: Float[Array, " crops"],
 ) -> list[tuple[Trail, Flow]]:
-    """Follows each trail's points into its image. A point that is lost goes on at the velocity that it had."""
-    start = points.astype(np.float32)
-    guess = np.array([trail.velocities for trail in trails]) * np.minimum(elapsed, LONGEST_GUESS_S)[:, None, None]
-    greys, *results = zip(*parallel_map(_lucas_kanade, trails, images, start, start + guess.astype("f4")), strict=True)
-    ends, found, errors = map(np.array, results)
+    """Follows each trail's landmarks into its image, from where their `shifts` so far have left them.
 
-    x, y = np.moveaxis(start[..., None] + _WINDOW, -2, 0).astype(int)
-    windows = y[..., None] * greys[0].shape[1] + x[..., None, :]
-    samples = np.array([trail.grey.take(own, mode="clip") for trail, own in zip(trails, windows, strict=True)])
-    unlike = np.where(found, errors, 255)[..., 0] / (samples.std((-1, -2), np.float32) + LEAST_CONTRAST)
-    surprise = np.where(found, ends - start - guess, 0)
+    A landmark that is lost goes on at the velocity that it had.
+    """
+    patches = [trail.patch for trail in trails]
+    from_crop = np.array([patch.from_crop for patch in patches])
+    start = np.array([patch.landmarks for patch in patches]) + matvec(from_crop, shifts)
+    guess = np.array([trail.velocities for trail in trails]) * np.minimum(elapsed, LONGEST_GUESS_S)[:, None, None]
+    expected = start + matvec(from_crop, guess)
+    greys = list(map(Patch.cut, patches, images))
+    results = map(_lucas_kanade, [trail.grey for trail in trails], greys, start.astype("f4"), expected.astype("f4"))
+    ends, found, errors, samples = map(np.array, zip(*results, strict=True))
+
+    unlike = np.where(found, errors, 255)[..., 0] / (samples.std(-1, np.float32) + LEAST_CONTRAST)
+    surprise = matvec(np.array([patch.to_crop for patch in patches]), np.where(found, ends - expected, 0))
     doubt = (unlike / UNLIKE) ** 2 + (surprise * surprise).sum(-1) / SURPRISING_PX**2
-    shifts = guess + surprise / (1 + doubt[..., None] ** 2)
-    velocities = shifts / np.maximum(elapsed, 1e-3)[:, None, None]
+    steps = guess + surprise / (1 + doubt[..., None] ** 2)
+    velocities = steps / np.maximum(elapsed, 1e-3)[:, None, None]
     trust = 1 / (1 + doubt)
     return [
-        (Trail(trail.pixel_map, greys[row], velocities[row]), Flow(shifts[row], trust[row]))
-        for row, trail in enumerate(trails)
+        (Trail(patch, greys[row], velocities[row]), Flow(steps[row], trust[row])) for row, patch in enumerate(patches)
     ]

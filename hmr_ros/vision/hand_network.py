@@ -56,7 +56,7 @@ def _crop(camera: Camera, aim: Aim) -> Crops:
 def _cut(view: View, crop: Crops) -> Array:
     knots = view.camera.project(view.camera.centre + crop.rays(_KNOTS.reshape(-1, 2)))
     knots[np.isnan(knots)] = OUTSIDE_PX
-    return resample(view.image, knots.clip(OUTSIDE_PX, -OUTSIDE_PX).reshape(1, *_KNOTS.shape), KNOT_PX).rgb
+    return resample(view.image, knots.clip(OUTSIDE_PX, -OUTSIDE_PX).reshape(1, *_KNOTS.shape), KNOT_PX)
 
 
 def observe_hands(network: ImageSession, targets: Sequence[tuple[View, Aim]]) -> list[HandObservation]:
