@@ -34,6 +34,7 @@ from hmr_ros.render.overlay import Mosaic, video_writer
 from hmr_ros.vision.pretrained import checked_files, hand_file, pretrained_files, pretrained_sessions, verifier_session
 
 WRONG_S = 4.0  # `run` gives up on a wrong rig after this long. One wrong camera of several is set aside sooner.
+BATCH = 16  # Frames.
 
 _Item = TypeVar("_Item")
 
@@ -143,7 +144,7 @@ def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> 
         return {"device": device, "weights": pipeline.card.digest, "seconds": seconds, "network_seconds": networks}
 
     job = _Job(recording, pipeline.model, out, overlay)
-    frames = map(Coverage(recording.cameras).step, pipeline.run(job.taken(recording)))
+    frames = map(Coverage(recording.cameras).step, pipeline.run(job.taken(recording), BATCH))
     job.write(_on_a_sound_rig(frames, recording, settings), facts)
 
 

@@ -22,15 +22,15 @@ class Measurements:
 
     @classmethod
     def stack(cls, people: Sequence["Measurements | None"]) -> "Measurements":
-        """A batch of people. Missing views, and people who have none, are padded with views that say nothing."""
+        """A batch of people. Missing views and points, and people who have none, are padded with ones that say nothing."""
         real = [own for own in people if own]
-        shape = len(people), max(len(own.coordinates) for own in real), real[0].coordinates.shape[1]
+        shape = len(people), max(len(own.coordinates) for own in real), max(own.coordinates.shape[1] for own in real)
         T_view_world = np.tile(real[0].T_view_world[0], (*shape[:2], 1, 1))
         batch = cls(T_view_world, np.zeros((*shape, 3)), np.zeros((*shape, 3, 3)), real[0].calibrated)
         for row, own in enumerate(people):
             if own:
-                views = slice(len(own.coordinates))
+                views, points = map(slice, own.coordinates.shape[:2])
                 batch.T_view_world[row, views] = own.T_view_world
-                batch.coordinates[row, views] = own.coordinates
-                batch.whitening[row, views] = own.whitening
+                batch.coordinates[row, views, points] = own.coordinates
+                batch.whitening[row, views, points] = own.whitening
         return batch

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise, starmap
+from itertools import chain, islice, pairwise, starmap
 from typing import Any
 
 from hmr_ros.body.files import load_body
@@ -40,15 +40,18 @@ class Pipeline:
         """One frame, at once."""
         if self.settings.temporal == "full":
             raise HmrError("`full` smoothing looks ahead. Hand all the frames to `run`, or choose `causal`.")
-        return self._smoothed(self._fused(views))
+        return self._smoothed([self._fused(views)])[0]
 
-    def run(self, frames: Iterable[Views]) -> Iterator[Frame]:
-        """A result for each frame, in order. It reads one frame ahead, and with `full` smoothing all of them."""
+    def run(self, frames: Iterable[Views], batch: int = 1) -> Iterator[Frame]:
+        """A result for each frame, in order. It reads one frame ahead, and with `full` smoothing all of them.
+
+        With a larger `batch`, results come that many at a time. They are the same, and take less time.
+        """
         fused = starmap(self._fused, pairwise(chain(self.timer.each("input", iter(frames)), [()])))
         if self.settings.temporal == "full":
             forecast = map(self._with_causal_forecast, fused) if self.settings.forecast else fused
             return self.timer.each("temporal", smooth_offline(self.model, self._weights, forecast))
-        return map(self._smoothed, fused)
+        return chain.from_iterable(map(self._smoothed, iter(lambda: list(islice(fused, batch)), [])))
 
     def _fused(self, views: Views, upcoming: Views = ()) -> Frame:
         check_views(views)
@@ -62,15 +65,15 @@ class Pipeline:
             assert self.fusion
             return self.fusion.step(views, upcoming if upcoming and type(upcoming[0]) is self._kind else ())
 
-    def _smoothed(self, frame: Frame) -> Frame:
+    def _smoothed(self, frames: list[Frame]) -> list[Frame]:
         with self.timer.stage("temporal"):
             if self.settings.temporal != "off":
-                frame = self._smoother.step(frame) or frame
-            return self._forecaster.step(frame)
+                frames = self._smoother.steps(frames)
+            return list(map(self._forecaster.step, frames))
 
     def _with_causal_forecast(self, frame: Frame) -> Frame:
         """Still unsmoothed. A forecast from `full` smoothing's joints would know the future that it claims to tell."""
-        causal = self._smoothed(frame)
+        (causal,) = self._smoothed([frame])
         bodies = tuple(
             replace(body, forecast_joints=own.forecast_joints, forecast_covariance=own.forecast_covariance)
             for body, own in zip(frame.bodies, causal.bodies, strict=True)

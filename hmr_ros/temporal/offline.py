@@ -42,16 +42,16 @@ def _bare(body: Body) -> Body:
 
 def _closed(entries: list[Entry], count: int) -> _Block:
     """The first `count` of the entries, which end in the newest."""
-    held = Counter(person for _, members in entries for person, tokens in members if tokens)
+    held = Counter(person for _, members in entries for person, window in members if window)
     frames = [replace(frame, bodies=tuple(map(_bare, frame.bodies))) for frame, _ in entries[:count]]
     bodies: dict[Person, list[Body]] = defaultdict(list)
     for frame, (_, members) in zip(frames, entries, strict=False):
-        for body, (person, tokens) in zip(frame.bodies, members, strict=True):
-            if person and tokens:
+        for body, (person, window) in zip(frame.bodies, members, strict=True):
+            if person and window:
                 bodies[person].append(body)
     return _Block(
         frames,
-        [[(person.number if person else None, bool(tokens)) for person, tokens in own] for _, own in entries[:count]],
+        [[(person.number if person else None, bool(window)) for person, window in own] for _, own in entries[:count]],
         {person.number: (person.smoother.path(held[person], len(own)), own) for person, own in bodies.items()},
     )
 
@@ -77,7 +77,7 @@ def smooth_offline(
     model: BodyModel, weights: TemporalWeights, frames: Iterable[Frame], weighting: Weighting | None = None
 ) -> Iterator[Frame]:
     """The same frames, once they have all come."""
-    describer, blocks, entries = Describer(model), deque[_Block](), list[Entry]()
+    describer, blocks, entries, due = Describer(model), deque[_Block](), list[Entry](), list[Entry]()
     people = People(describer, weights.network, weights.reads, weighting or Weighting(), 2 * LOOK_AHEAD + CENTRE)
     shapes, counts = dict[str, Array](), Counter[str]()
     for frame in frames:
@@ -86,14 +86,15 @@ def smooth_offline(
             counts[body.id] += 1
             before = shapes.get(body.id, body.betas)
             shapes[body.id] = before + (body.betas - before) * 3 / (counts[body.id] + 2)
-        with one_blas_thread():
-            people.add(frame)
-            entries += people.due(CENTRE)
-            if len(entries) == 2 * LOOK_AHEAD:
+        people.add(frame)
+        due += people.due(CENTRE)
+        if len(entries) + len(due) == 2 * LOOK_AHEAD:
+            with one_blas_thread():
+                entries += people.smoothed(due)
                 blocks.append(_closed(entries, LOOK_AHEAD))
-                del entries[:LOOK_AHEAD]
+            del entries[:LOOK_AHEAD], due[:]
     with one_blas_thread():
-        entries += people.due(0)
+        entries += people.smoothed(due + people.due(0))
         blocks.append(_closed(entries, len(entries)))
     last: dict[int, Body] = {}
     while blocks:

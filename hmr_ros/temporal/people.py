@@ -1,8 +1,9 @@
 """Passes each person in each frame through t-HMMR, and on to their smoother."""
 
 from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from hmr_ros.data.bodies import Body, Frame
 from hmr_ros.inference.sessions import Session
 from hmr_ros.inference.threads import Background
 from hmr_ros.temporal.feet import planted
-from hmr_ros.temporal.multishot import FrameCosts, Smoother
+from hmr_ros.temporal.multishot import FrameCost, FrameCosts, Smoother
 from hmr_ros.temporal.objective import Weighting
-from hmr_ros.temporal.thmmr import History, Tokens, corrections, network_inputs
+from hmr_ros.temporal.thmmr import History, Tokens, Window, corrections
 
 LONGEST_GAP_S = 1.0  # Past this, the frames before say nothing.
+BATCH = 8  # Bodies. The arrays of more would not stay in the cache.
 
 
 @dataclass(eq=False)
@@ -32,9 +34,9 @@ class Person:
     by_paff: bool = False  # t-HMMR has learned PaFF's errors, and would add to those of a fit to keypoints.
 
 
-# A frame, and for each body its person and its place in their history: none if their pose is an older frame's.
+# A frame, and for each body its person and their frames round this one: none if their pose is an older frame's.
 # A coarse body has neither.
-Member = tuple[Person | None, Tokens | None]
+Member = tuple[Person | None, Window | None]
 Entry = tuple[Frame, list[Member]]
 
 
@@ -44,7 +46,7 @@ class People:
         self._points, self._network, self._reads = describer.sampled_and_joints, network, reads
         self._weighting, self._window, self._numbers = weighting, window, count()
         self._people: dict[str, Person] = {}
-        self.waiting: deque[Entry] = deque()
+        self.waiting: deque[tuple[Frame, list[tuple[Person | None, Tokens | None]]]] = deque()
 
     def _lasts(self, person: Person, frame: Frame) -> bool:
         same_shot = self._weighting.across_cuts or person.shot == frame.shot
@@ -52,7 +54,7 @@ class People:
 
     def add(self, frame: Frame) -> None:
         self._people = {id: person for id, person in self._people.items() if self._lasts(person, frame)}
-        members: list[Member] = []
+        members: list[tuple[Person | None, Tokens | None]] = []
         for body in frame.bodies:
             if body.coarse:  # A placeholder is not smoothed, and smoothing starts afresh after it.
                 self._people.pop(body.id, None)
@@ -71,21 +73,32 @@ class People:
         self.waiting.append((frame, members))
 
     def due(self, lag: int) -> list[Entry]:
-        """Smooths the frames that have `lag` others after them."""
-        entries = [self.waiting.popleft() for _ in range(len(self.waiting) - lag)]
-        for frame, members in entries:
-            pairs = zip(frame.bodies, members, strict=True)
-            if new := [(body, person, tokens) for body, (person, tokens) in pairs if person and tokens]:
-                self._smooth(frame, new)
-        return entries
+        """The frames that have `lag` others after them. Each must then be handed to `smoothed`, in order."""
+        due = [self.waiting.popleft() for _ in range(len(self.waiting) - lag)]
+        return [
+            (frame, [(person, person and tokens and person.history.window(tokens)) for person, tokens in members])
+            for frame, members in due
+        ]
 
-    def _smooth(self, frame: Frame, new: list[tuple[Body, Person, Tokens]]) -> None:
-        learned = {person: tokens for _, person, tokens in new if person.by_paff and self._weighting.learned}
-        inputs = network_inputs([person.history for person in learned], list(learned.values()))
+    def smoothed(self, entries: Sequence[Entry]) -> Iterator[Entry]:
+        """Gives each entry back as soon as it is the newest in its people's smoothers."""
+        new = [
+            (body, person, window)
+            for frame, members in entries
+            for body, (person, window) in zip(frame.bodies, members, strict=True)
+            if person and window
+        ]
+        costs = chain.from_iterable(self._costs(new[start : start + BATCH]) for start in range(0, len(new), BATCH))
+        for frame, members in entries:
+            for person, window in members:
+                if person and window:
+                    # Without the frames to come, a foot would be held for too long after it has lifted.
+                    feet = planted(window.tokens, window.at) if self._window > 1 else None
+                    person.smoother.add(next(costs), frame.stamp, frame.shot, feet)
+            yield frame, members
+
+    def _costs(self, new: Sequence[tuple[Body, Person, Window]]) -> list[FrameCost]:
+        learned = [window for _, person, window in new if person.by_paff and self._weighting.learned]
         preparing = Background(FrameCosts, self._points, [body for body, _, _ in new])
-        moves = dict(zip(learned, corrections(self._network, inputs) if learned else [], strict=True))
-        costs = preparing.result().completed([moves.get(person) for _, person, _ in new], self._weighting)
-        for (_, person, tokens), own in zip(new, costs, strict=True):
-            # Without the frames to come, a foot would be held for too long after it has lifted.
-            feet = planted(*person.history.window(tokens)) if self._window > 1 else None
-            person.smoother.add(own, frame.stamp, frame.shot, feet)
+        moves = dict(zip(learned, corrections(self._network, learned), strict=True))
+        return preparing.result().completed([moves.get(window) for _, _, window in new], self._weighting)

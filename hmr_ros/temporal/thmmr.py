@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,25 @@ class Tokens:
         return {name: value.astype(np.float32) for name, value in floats.items()} | {"at": at.astype(np.int64)}
 
 
+@dataclass(frozen=True, eq=False)
+class Window:
+    frames: tuple[Tokens, ...]
+    index: int  # Of the frame that is read out.
+
+    @property
+    def at(self) -> int:
+        """That frame's index in `tokens`."""
+        return WINDOW - len(self.frames) + self.index
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        """All 13 frames. Those before the first are masked."""
+        missing = WINDOW - len(self.frames)
+        tokens = Tokens.stack(self.frames[:1] * missing + self.frames)
+        tokens.views[:missing] = 0
+        return tokens
+
+
 class History:
     """A person's last 13 frames."""
 
@@ -79,26 +99,20 @@ class History:
         )
         return self._frames[-1]
 
-    def window(self, frame: Tokens) -> tuple[Tokens, int]:
-        """All 13 frames, with those before the first masked, and the index of one of them."""
-        frames = list(self._frames)
-        missing = WINDOW - len(frames)
-        window = Tokens.stack(frames[:1] * missing + frames)
-        window.views[:missing] = 0
-        return window, missing + frames.index(frame)
+    def window(self, frame: Tokens) -> Window:
+        """The frames so far, to be read out at one of them."""
+        return Window(tuple(self._frames), self._frames.index(frame))
 
 
-def network_inputs(histories: Sequence[History], frames: Sequence[Tokens]) -> dict[str, Array]:
-    """A batch that reads one frame of each history out."""
-    if not histories:
-        return {}
-    windows, at = zip(*map(History.window, histories, frames), strict=True)
-    return Tokens.stack(windows).inputs(np.array(at))
+def network_inputs(windows: Sequence[Window]) -> dict[str, Array]:
+    return Tokens.stack([own.tokens for own in windows]).inputs(np.array([own.at for own in windows]))
 
 
-def corrections(network: Session, inputs: dict[str, Array]) -> list[Array]:
-    """How far to move each person's joints (24, 3), along the body's axes."""
+def corrections(network: Session, windows: Sequence[Window]) -> list[Array]:
+    """How far to move the joints (24, 3) of each window's frame, along the body's axes."""
+    if not windows:
+        return []
+    inputs = network_inputs(windows)
     if network.takes_batches:
         return list(network(**inputs)[0])
-    people = range(len(inputs["at"]))
-    return [network(**{name: value[row, None] for name, value in inputs.items()})[0][0] for row in people]
+    return [network(**{name: value[row, None] for name, value in inputs.items()})[0][0] for row in range(len(windows))]
