@@ -11,12 +11,14 @@ from hmr_ros.body.prior import ANYBODY, ShapePrior
 from hmr_ros.body.size import excess_volume, shape_of_stature, stature
 from hmr_ros.body.skeleton import BETAS
 from hmr_ros.data.bodies import Evidence
+from hmr_ros.data.views import elapsed_s
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
 
 MOST_FRAMES = 30  # Frames' worth of evidence, at most, that hold the shape still.
 OVERCONFIDENCE = 16  # PaFF's rounds partly echo the shape that they start from, which many frames would compound.
-REMEMBERED_FRAMES, REMEMBERED_OUTLINES = 300, 6
+REMEMBERED_FRAMES, REMEMBERED_OUTLINES = 100, 6
+REPEATING_S = 0.12
 GIRTH_M3 = 0.018  # One sigma of the volume of adults of one stature, whose body mass index spreads by about 6.
 SETTLED_STATURES, REMEMBERED_STATURES = 15, 90  # Frames.
 STATURES_M = (0.8, 2.2)
@@ -40,6 +42,7 @@ class ShapeEstimate:
 
     def __init__(self) -> None:
         self.frames = 0
+        self._added_at = -np.inf
         self._outlines = 0
         self._echo = 1
         self._in_stereo = False
@@ -52,11 +55,17 @@ class ShapeEstimate:
         """Whether a second camera, depth or the floor has measured the person."""
         return self._in_stereo or self._statures >= SETTLED_STATURES
 
-    def add(self, seen: Quadratic, betas: Array, evidence: Evidence, in_stereo: bool) -> None:
+    def is_due(self, stamp: float, in_stereo: bool) -> bool:
+        """Once the shape has settled, a frame that comes soon after the last only repeats it."""
+        settled = self.frames >= MOST_FRAMES and (self._in_stereo or not in_stereo)
+        return not (settled and 0 <= elapsed_s(self._added_at, stamp) < REPEATING_S)
+
+    def add(self, seen: Quadratic, betas: Array, evidence: Evidence, in_stereo: bool, stamp: float) -> None:
         """`seen` is what one frame's views say of the shape, about `betas`.
 
         One camera knows nothing of the size, and would wear away what several have measured.
         """
+        self._added_at = stamp
         if self._in_stereo and not in_stereo:
             return
         if in_stereo and not self._in_stereo:

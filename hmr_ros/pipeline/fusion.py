@@ -6,7 +6,6 @@ from typing import Generic
 
 import numpy as np
 
-from hmr_ros.body.describing import Describer
 from hmr_ros.body.files import load_body
 from hmr_ros.body.landmarks import sampled_points
 from hmr_ros.cameras.monitor import CameraMonitor
@@ -26,7 +25,7 @@ from hmr_ros.paff.weights import read_card
 from hmr_ros.pipeline.reports import camera_reports, lone_observations, witnesses
 from hmr_ros.tracking.association import Rays, group, unexplained
 from hmr_ros.tracking.config import TrackingConfig
-from hmr_ros.tracking.describing import bodies_of
+from hmr_ros.tracking.describing import TrackDescriber
 from hmr_ros.tracking.ids import Ids
 from hmr_ros.tracking.manager import CONFIRMATIONS, TrackManager
 from hmr_ros.tracking.prediction import Prediction, predict, updated
@@ -59,7 +58,7 @@ class Fusion(Generic[Input, Kind]):
         floor = Floor(settings.floor) if self.calibrated else None
         self._grounding = Grounding(self.model, floor)
         self._views: dict[str, Input] = {}  # Those of this frame that are used.
-        self._describer = Describer(self.model)
+        self._describer = TrackDescriber(self.model, self.card)
         self._monitor = CameraMonitor()
         self._periods = Periods()
         self._cameras: dict[str, Camera] = {}  # All that we have heard of, as they last were.
@@ -98,7 +97,7 @@ class Fusion(Generic[Input, Kind]):
             self._look_ahead(upcoming)
             # Under a wrong calibration, each camera's person would be a phantom at a place of its own.
             believed = [track for track in self.tracks.published if not set(track.estimate.cameras) <= set(rig.wrong)]
-            bodies = bodies_of(believed, stamp, self._describer, self.card, self.tracks.config)
+            bodies = self._describer.bodies(believed, stamp, self.tracks.config)
             bodies = self.zones.kept(bodies, stamp)
             bodies = self.finish(working, bodies) if self.finish else bodies
         seeing = self._seeing(working, faults) if self.zones.zones.watch and not rig.fault else {}

@@ -144,10 +144,7 @@ def absorb(
     tracks: Sequence[Track], estimates: Sequence[Estimate], stamp: float, model: BodyModel, config: TrackingConfig
 ) -> None:
     """Makes each track `FITTED`, and updates its velocity, shape and colours from its new estimate."""
-    poses = Pose.stack([estimate.pose for estimate in estimates])
-    steps = poses.minus(Pose.stack([track.estimate.pose for track in tracks]))
-    priors = ShapePrior.stack([estimate.shape for estimate in estimates]).cost(poses.betas)
-    shapes = Quadratic.stack([estimate.problem for estimate in estimates]).marginal(SHAPE) + priors * -1
+    steps = Pose.stack([own.pose for own in estimates]).minus(Pose.stack([track.estimate.pose for track in tracks]))
     for row, (track, estimate) in enumerate(zip(tracks, estimates, strict=True)):
         elapsed = elapsed_s(track.seen, stamp)
         # When a second view settles the distance, the body's move is a correction and no movement.
@@ -157,22 +154,29 @@ def absorb(
             track.velocity = track.velocity + gain * (steps[row] / elapsed - track.velocity)
             facing_s = track.facing_s + (-elapsed if estimate.flipped else elapsed)
             track.facing_s = min(max(facing_s, 0), config.facing_memory_s)
-        assert estimate.evidence
         track.existence.add_fit(
             estimate.confidence, 1 if estimate.origin is not None else len(estimate.cameras), config
         )
-        track.shape_evidence.add(shapes[row], estimate.pose.betas, estimate.evidence, estimate.origin is None)
-        if estimate.stature:
-            track.shape_evidence.add_stature(estimate.stature)
-        if estimate.outline:
-            track.shape_evidence.add_outline(estimate.outline)
-        track.shape = track.shape_evidence.prior(model)
+        _learn_shape(track, estimate, stamp, model)
         if estimate.colours:
             track.colours = track.colours.with_later(estimate.colours) if track.colours else estimate.colours
         track.placements = track.placements | estimate.placements
         track.estimate = estimate
         track.seen = stamp
         track.state = State.FITTED
+
+
+def _learn_shape(track: Track, estimate: Estimate, stamp: float, model: BodyModel) -> None:
+    evidence, betas, in_stereo = track.shape_evidence, estimate.pose.betas, estimate.origin is None
+    if estimate.stature:
+        evidence.add_stature(estimate.stature)
+    if estimate.outline:
+        evidence.add_outline(estimate.outline)
+    if estimate.outline or evidence.is_due(stamp, in_stereo):
+        assert estimate.evidence
+        seen = estimate.problem.marginal(SHAPE) + estimate.shape.cost(betas) * -1
+        evidence.add(seen, betas, estimate.evidence, in_stereo, stamp)
+        track.shape = evidence.prior(model)
 
 
 def absorb_coarse(track: Track, estimate: Estimate, stamp: float, config: TrackingConfig) -> None:
