@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hmr_ros.data.views import BaseView, View, period_of
+from hmr_ros.data.views import BaseView, View, elapsed_s, period_of
 from hmr_ros.estimation.interface import Effort, Observed
 from hmr_ros.frontend.crop_encoder import CropEncoder, Cutout, aim
 from hmr_ros.frontend.followed_crops import FollowedCrop, follow
@@ -29,12 +29,33 @@ REFRESH_S = 0.45  # An unchanged person still has a view encoded this often.
 GOOD_AGREEMENT = 0.92  # While the views agree less than this a limb may be lost, and all of PaFF runs twice as often.
 
 
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """The next frame's crop. It is aimed without this frame's estimate, so that the two can be worked on at once."""
+
+    camera: str
+    prediction: Prediction
+    stamp: float  # The prediction's.
+    lasts_s: float  # A later image is aimed at afresh.
+
+    def aimed(self, views: Sequence[View]) -> Prediction | None:
+        """The person in the planned camera alone, if these views have an image of it that is soon enough."""
+        own = self.prediction
+        for view in views:
+            if view.camera.name == self.camera and 0 < (elapsed := elapsed_s(self.stamp, view.stamp)) < self.lasts_s:
+                return replace(own, points=own.points + own.velocities * elapsed, cameras={self.camera: view.camera})
+        return None
+
+
 @dataclass(eq=False)
 class _Person:
     crops: dict[str, FollowedCrop] = field(default_factory=dict)
     encoded_at: dict[str, float] = field(default_factory=dict)
     clock: float = 0
     credit: float = 0.2  # Encodings that have been earned and not spent.
+    share: float = SLOW_SHARE  # Of the full rate of encodings.
+    plan: _Plan | None = None
+    started: Cutout | None = None  # The plan's crop, if it was started early.
     restarted_at: float = 0
     still: bool = False
     cameras: Collection[str] = ()  # Those of the last frame.
@@ -42,13 +63,6 @@ class _Person:
     def urgency(self, name: str) -> tuple[bool, float]:
         """A view that is not followed goes first, and then the one that has waited longest."""
         return name not in self.crops or self.crops[name].lost, -self.encoded_at.get(name, -np.inf)
-
-
-Order = tuple[Prediction, str]  # A person, and the camera whose view of them is to be encoded.
-
-
-def _cutouts(views: Sequence[View], orders: Sequence[Order]) -> dict[Order, Cutout]:
-    return dict(zip(orders, aim(views, [own for own, _ in orders], [[name] for _, name in orders]), strict=True))
 
 
 def may_refine(prediction: Prediction, views: Sequence[BaseView], count: int) -> bool:
@@ -68,40 +82,37 @@ class FastSchedule:
         self._people: dict[int, _Person] = {}
         self._asked: set[int] = set()  # The keys of the frame so far.
         self._stamp = -np.inf
-        self._ahead: dict[Order, Cutout] = {}
 
-    def prepare(self, views: Sequence[View], predictions: Sequence[Prediction]) -> None:
-        """Starts the encoder on the view of each moving person whose turn comes in the next frame."""
-        people = [self._people.get(prediction.key) for prediction in predictions]
-        turns = [
-            (own, self._turn(views, person, own)) for person, own in zip(people, predictions, strict=True) if person
-        ]
-        cutouts = _cutouts(views, [(prediction, name) for prediction, name in turns if name])
-        self._ahead = {order: self._encoder.started(own) for order, own in cutouts.items()}
+    def prepare(self, views: Sequence[View]) -> None:
+        """Starts the encoder on each planned crop. The result is the same without this."""
+        aimed = {person: own for person in self._people.values() if person.plan and (own := person.plan.aimed(views))}
+        cutouts = aim(views, list(aimed.values()), [list(own.cameras) for own in aimed.values()])
+        for person, cutout in zip(aimed, cutouts, strict=True):
+            person.started = self._encoder.started(cutout)
 
-    def _earned(self, views: Sequence[View], person: _Person, prediction: Prediction) -> float:
-        """The encodings that a person has once this frame's are added.
+    def _earned(self, views: Sequence[View], person: _Person) -> float:
+        """The encodings that a person has once a frame's are added."""
+        return person.credit + person.share * self._encodings_per_s * max(period_of(views), FULL_RATE_S)
+
+    def _plan(self, views: Sequence[View], person: _Person, prediction: Prediction) -> None:
+        """Chooses the view of a moving person that the next frame will encode, unless another gets lost.
 
         Flow follows a slow person for longer, as long as another view can correct one in which it slips.
         """
         speed = np.sqrt(np.square(np.atleast_2d(prediction.velocities)).sum(-1).max())
-        share = min(SLOW_SHARE + (1 - SLOW_SHARE) * speed / BRISK_M_S, 1) if len(prediction.seen_by) > 1 else 1
-        return float(person.credit + share * self._encodings_per_s * max(period_of(views), FULL_RATE_S))
-
-    def _turn(self, views: Sequence[View], person: _Person, prediction: Prediction) -> str | None:
-        """The view of a moving person that this frame will encode, unless another gets lost."""
-        if person.still or prediction.state is not State.FITTED or self._earned(views, person, prediction) < 1:
-            return None
-        return max(
-            (name for name in usable_views(prediction) if name in person.crops), key=person.urgency, default=None
-        )
+        person.share = min(SLOW_SHARE + (1 - SLOW_SHARE) * speed / BRISK_M_S, 1) if len(prediction.seen_by) > 1 else 1
+        person.plan = person.started = None
+        names = [name for name in usable_views(prediction) if name in person.crops]
+        if names and not person.still and prediction.state is State.FITTED and self._earned(views, person) >= 1:
+            lasts_s = 1.5 * period_of(views) if self._calibrated and period_of(views) < SLOWEST_FOLLOWED_S else 0
+            person.plan = _Plan(max(names, key=person.urgency), prediction, self._stamp, lasts_s)
 
     def observe(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[Observed[CropObservation]]:
         people = self._advance(views, predictions)
         chosen = [self._choose(*pair) for pair in zip(people, predictions, strict=True)]
         placed = [_placed(views, *pair) for pair in zip(predictions, chosen, strict=True)]
         followable = [_followable(*row) for row in zip(people, predictions, placed, strict=True)]
-        waiting = [self._waiting(views, *row) for row in zip(people, predictions, followable, strict=True)]
+        waiting = [_waiting(*row) for row in zip(people, predictions, followable, strict=True)]
         _follow(people, followable, [own.keys() - later for own, later in zip(followable, waiting, strict=True)])
         held = list(map(_held, people, followable))
         still = list(map(_is_still, people, predictions, chosen, held, waiting))
@@ -118,16 +129,8 @@ class FastSchedule:
             unchanged = still[row] and not due[row]
             effort = Effort.UNCHANGED if unchanged else self._effort(person, prediction, views, crops)
             results.append(Observed([crop.observation for crop in crops], prediction, effort))
+            self._plan(views, person, prediction)
         return results
-
-    def _waiting(
-        self, views: Sequence[View], person: _Person, prediction: Prediction, followable: Collection[str]
-    ) -> set[str]:
-        """The views that flow may not have to follow: a still person's but for one, and the next to be encoded."""
-        if person.still and (witnesses := [name for name in prediction.clear_views if name in followable]):
-            return set(followable) - {min(witnesses, key=lambda name: person.crops[name].observation.stamp)}
-        turn = self._turn(views, person, prediction)
-        return {name for name in followable if name == turn and len(followable) > 2}
 
     def _advance(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[_Person]:
         """Moves these people's clocks on. A new frame forgets the people who were not asked for in the last."""
@@ -162,7 +165,7 @@ class FastSchedule:
         always = [name for name, view in views.items() if not _can_follow(view, prediction)]
         if prediction.origin is not None:  # A second view is worth too much to wait for its first turn.
             always += [name for name in views if name not in always and name not in person.encoded_at]
-        earned = self._earned(list(views.values()), person, prediction)
+        earned = self._earned(list(views.values()), person)
         person.credit = earned % 1
         ranked = sorted((name for name in views if name not in always), key=person.urgency, reverse=True)
         count = max(int(earned), still or not held)
@@ -176,12 +179,11 @@ class FastSchedule:
         due: Sequence[list[str]],
         held: Sequence[list[str]],
     ) -> None:
-        rows = {(predictions[row], name): row for row, names in enumerate(due) for name in names}
-        ready = self._ahead | _cutouts(views, [order for order in rows if order not in self._ahead])
-        cutouts, self._ahead = [ready[order] for order in rows], {}
+        rows = [(row, name) for row, names in enumerate(due) for name in names]
+        cutouts = _cutouts(views, [(people[row], predictions[row], name) for row, name in rows])
         images = {view.camera.name: view.image for view in views}
-        for row, cutout, observation in zip(rows.values(), cutouts, self._encoder.encode(cutouts), strict=True):
-            person, name = people[row], cutout.camera.name
+        for (row, name), observation in zip(rows, self._encoder.encode(cutouts), strict=True):
+            person = people[row]
             velocities = person.crops[name].trail.velocities if name in held[row] else NO_FLOW.shifts
             person.crops[name] = FollowedCrop.encoded_from(images[name], observation, velocities)
             person.encoded_at[name] = person.clock
@@ -220,6 +222,28 @@ def _followable(person: _Person, prediction: Prediction, views: dict[str, View])
         if (crop := person.crops.get(name)) and not crop.lost and crop.observation.camera.lens is view.camera.lens
         if _can_follow(view, prediction)
     }
+
+
+def _waiting(person: _Person, prediction: Prediction, followable: Collection[str]) -> set[str]:
+    """The views that flow may not have to follow: a still person's but for one, and the next to be encoded."""
+    if person.still and (witnesses := [name for name in prediction.clear_views if name in followable]):
+        return set(followable) - {min(witnesses, key=lambda name: person.crops[name].observation.stamp)}
+    return {name for name in followable if person.plan and name == person.plan.camera and len(followable) > 2}
+
+
+def _cutouts(views: Sequence[View], orders: Sequence[tuple[_Person, Prediction, str]]) -> list[Cutout]:
+    """For each person in a camera: the planned crop, which may have been started, or else one by the prediction."""
+    named = {view.camera.name: view for view in views}
+    cutouts, aims = {}, {}
+    for row, (person, prediction, name) in enumerate(orders):
+        view, started = named[name], person.started
+        planned = person.plan and person.plan.aimed([view])
+        if planned and started and (started.camera, started.stamp) == (view.camera, view.stamp):
+            cutouts[row] = started
+        else:
+            aims[row] = planned or prediction
+    cutouts.update(zip(aims, aim(views, list(aims.values()), [[orders[row][2]] for row in aims]), strict=True))
+    return [cutouts[row] for row in range(len(orders))]
 
 
 def _follow(people: Sequence[_Person], views: Sequence[dict[str, View]], names: Sequence[Collection[str]]) -> None:

@@ -37,9 +37,9 @@ class ImageFrontEnd:
         self._schedule.reset()
         self._search.reset()
 
-    def prepare(self, views: Sequence[View], predictions: Sequence[Prediction]) -> None:
+    def prepare(self, views: Sequence[View]) -> None:
         if isinstance(self._schedule, FastSchedule):
-            self._schedule.prepare(views, predictions)
+            self._schedule.prepare(views)
 
     def observe(self, views: Sequence[View], predictions: Sequence[Prediction]) -> list[Observed[CropObservation]]:
         people = self._schedule.observe(views, predictions)

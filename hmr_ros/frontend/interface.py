@@ -31,5 +31,5 @@ class FrontEnd(Protocol[Input, Kind]):
 class LooksAhead(Protocol[Input]):
     """A front end that can start on a frame early, where a recording has it at hand."""
 
-    def prepare(self, views: Sequence[Input], predictions: Sequence[Prediction]) -> None:
-        """The work is used only if `observe` gets these very predictions, so it changes no result."""
+    def prepare(self, views: Sequence[Input]) -> None:
+        """It gets the next frame's views just after `observe`, and works on them while this frame is estimated."""

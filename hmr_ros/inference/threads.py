@@ -4,9 +4,10 @@ import gc
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 SWITCH_S = 0.0005  # A worker that needs the interpreter for a moment should not wait the usual 5 ms.
 YOUNG_OBJECTS = 20_000  # Between collections. The usual 700 would interrupt every frame.
 MOST_WORKERS = 7
+READ_AHEAD = 4  # Items of each stream.
 
 _controller = cache(ThreadpoolController)
 _owned = threading.Event()
@@ -35,22 +37,35 @@ class Background(Generic[Item]):
     """Work that starts on another core. If none has been free by the time it is needed, the caller does it."""
 
     def __init__(self, work: Callable[..., Item], *arguments: Any, start: bool = True) -> None:
-        self._work = partial(work, *arguments)
-        self._future = _workers(os.getpid()).submit(self._work) if start else Future[Item]()
-        self._own: list[Item] = []
+        self._unclaimed = [partial(work, *arguments)]
+        self._future = Future[Item]()
+        if start:
+            with suppress(RuntimeError):  # The process is ending.
+                _workers(os.getpid()).submit(self.take_over)
 
     def take_over(self) -> None:
-        """Does the work here, unless a worker has begun it. Nobody waits for work not begun, so jobs may nest."""
-        if not self._own and self._future.cancel():
-            self._own = [self._work()]
-
-    @property
-    def done(self) -> bool:
-        return self._future.done()
+        """Does the work here, unless another thread has begun it. Nobody waits for work not begun, so jobs may nest."""
+        try:
+            work = self._unclaimed.pop()
+        except IndexError:
+            return
+        try:
+            self._future.set_result(work())
+        except BaseException as error:
+            self._future.set_exception(error)
+            if not isinstance(error, Exception):
+                raise
 
     def result(self) -> Item:
+        """While another thread is at the work, this one reads ahead."""
         self.take_over()
-        return self._own[0] if self._own else self._future.result()
+        with suppress(KeyError):
+            while not self._future.done():
+                _reading.popitem()[1].take_over()
+        return self._future.result()
+
+
+_reading: dict[object, Background[Any]] = {}  # For each stream, the job that reads ahead in it, until that begins.
 
 
 def parallel_map(work: Callable[..., Item], *columns: Iterable[Any]) -> list[Item]:
@@ -67,23 +82,37 @@ def results(jobs: Sequence[Background[Item]]) -> list[Item]:
     return [job.result() for job in jobs]
 
 
-def prefetched(items: Iterator[Item], group: list[Background[Any]] | None = None) -> Iterator[Item]:
-    """The same items, none of which may be None. Each is made on another core while the one before is in use.
+class Prefetched(Iterator[Item]):
+    """The same items, none of which may be None. The next few are made in turn, on whichever core has time."""
 
-    Streams that one thread reads may share a `group`, which starts empty. To wait for one is then to work on another.
-    """
-    group = [] if group is None else group
-    group.append(coming := Background[Item | None](next, items, None))
-    while True:
-        coming.take_over()
-        for other in reversed(group):
-            if not coming.done:
-                other.take_over()
-        group.remove(coming)
-        if (item := coming.result()) is None:
-            return
-        group.append(coming := Background(next, items, None))
-        yield item
+    def __init__(self, items: Iterator[Item]) -> None:
+        self._items = items
+        self._lock = threading.Lock()
+        self._coming = deque[Background[Item | None]]()
+        self._busy = False  # It stays so after the last item, and after an error.
+        self._read_on()
+
+    def _read_on(self) -> None:
+        with self._lock:
+            if not self._busy and len(self._coming) < READ_AHEAD:
+                self._busy = True
+                _reading[self] = job = Background(self._read)
+                self._coming.append(job)
+
+    def _read(self) -> Item | None:
+        with self._lock:
+            _reading.pop(self, None)
+        if (item := next(self._items, None)) is not None:
+            self._busy = False
+            self._read_on()
+        return item
+
+    def __next__(self) -> Item:
+        if (item := self._coming[0].result()) is None:
+            raise StopIteration
+        self._coming.popleft()
+        self._read_on()
+        return item
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

@@ -52,8 +52,7 @@ class Fusion(Generic[Input, Kind]):
         self.zones = ZoneKeeper(load_zones(settings.zones, self.calibrated))
         self.front_end = front_end
         self.finish: Callable[[Sequence[Input], tuple[Body, ...]], tuple[Body, ...]] | None = None  # Adds the hands.
-        in_one_world = self.calibrated and not settings.stills
-        self._prepare = front_end.prepare if in_one_world and isinstance(front_end, LooksAhead) else None
+        self._prepare = front_end.prepare if not settings.stills and isinstance(front_end, LooksAhead) else None
         self._estimator = estimator
         floor = Floor(settings.floor) if self.calibrated else None
         self._grounding = Grounding(self.model, floor)
@@ -65,7 +64,6 @@ class Fusion(Generic[Input, Kind]):
         self._heard: dict[str, Input] = {}
         self._stamp = -np.inf
         self._shot = 0
-        self._ahead: dict[tuple[object, ...], list[Prediction]] = {}  # By the stamp, the cameras and the tracks.
 
     def step(self, views: Sequence[Input], upcoming: Sequence[Input] = ()) -> Frame:
         """The next frame's views, if they are at hand, let its work start early. They change no result."""
@@ -85,7 +83,7 @@ class Fusion(Generic[Input, Kind]):
                 self.front_end.reset()
                 zones = self.zones.reports((), {}, stamp)
                 return Frame(stamp, (), self._shot, camera_reports(faults, {}, []), self.calibrated, zones=zones)
-            observed = self._follow(working, self.tracks.active)
+            observed = self._follow(working, self.tracks.active, upcoming)
             found = self._search(working, observed)
             fits = [track.estimate for track in self.tracks.in_state(State.FITTED, State.TENTATIVE)]
             for _ in range(CONFIRMATIONS):
@@ -94,7 +92,6 @@ class Fusion(Generic[Input, Kind]):
                 observed |= {track: own for track, own in confirming.items() if track.state is not State.TENTATIVE}
             self._conclude(working, observed)
             rig = self._judge_rig(found, fits, observed)
-            self._look_ahead(upcoming)
             # Under a wrong calibration, each camera's person would be a phantom at a place of its own.
             believed = [track for track in self.tracks.published if not set(track.estimate.cameras) <= set(rig.wrong)]
             bodies = self._describer.bodies(believed, stamp, self.tracks.config)
@@ -130,16 +127,13 @@ class Fusion(Generic[Input, Kind]):
         }
         return {name: view.camera for name, view in self._heard.items()}
 
-    def _follow(self, views: Sequence[Input], tracks: Sequence[Track]) -> dict[Track, Observed[Kind]]:
+    def _follow(self, views: Sequence[Input], tracks: Sequence[Track], upcoming: Sequence[Input] = ()) -> dict[Track, Observed[Kind]]:
         """Predicts, observes, estimates and updates these tracks."""
         if not tracks:
             return {}
         rest = [track for track in self.tracks.active if track not in tracks]
         cameras = {view.camera.name: view.camera for view in views}
-        ahead, self._ahead = self._ahead, {}
-        predictions = ahead.get((self._stamp, frozenset(cameras.values()), *tracks)) or predict(
-            tracks, rest, self._points, cameras, self._stamp, self.calibrated
-        )
+        predictions = predict(tracks, rest, self._points, cameras, self._stamp, self.calibrated)
         # A coarse body has no mesh to aim crops by. The search looks for it.
         observed = {
             track: Observed[Kind]([], own, Effort.PENDING) for track, own in zip(tracks, predictions, strict=True)
@@ -147,6 +141,8 @@ class Fusion(Generic[Input, Kind]):
         meshes = {track: own for track, own in zip(tracks, predictions, strict=True) if not track.estimate.coarse}
         if meshes:
             observed |= zip(meshes, self.front_end.observe(views, list(meshes.values())), strict=True)
+        if upcoming and self._prepare:
+            self._prepare(upcoming)
         due = {
             track: replace(own, observations=self._trusted(own.observations))
             for track, own in observed.items()
@@ -162,15 +158,6 @@ class Fusion(Generic[Input, Kind]):
             estimate and self._grounding(estimate, person.prediction, self._views, self._stamp)
             for person, estimate in zip(people, estimates, strict=True)
         ]
-
-    def _look_ahead(self, views: Sequence[Input]) -> None:
-        tracks, self._ahead = self.tracks.active, {}
-        if views and tracks and self._prepare:
-            stamp = max(view.stamp for view in views)
-            cameras = {view.camera.name: view.camera for view in self._arrange(list(views))}
-            predictions = predict(tracks, [], self._points, cameras, stamp, self.calibrated)
-            self._ahead = {(stamp, frozenset(cameras.values()), *tracks): predictions}
-            self._prepare(views, predictions)
 
     def _search(self, views: Sequence[Input], observed: dict[Track, Observed[Kind]]) -> list[Kind]:
         """Starts a tentative track for each person whom the front end finds and no track explains."""

@@ -10,7 +10,7 @@ from hmr_ros.cameras.synchroniser import in_step
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import Image, KeypointView, View
 from hmr_ros.geometry import Array
-from hmr_ros.inference.threads import Background, prefetched
+from hmr_ros.inference.threads import Prefetched
 from hmr_ros.recordings.calibrated import Calibration, check_count
 from hmr_ros.recordings.depth_folders import DepthFolder
 from hmr_ros.recordings.keypoint_files import keypoint_folder
@@ -86,6 +86,5 @@ class Folder:
     def __iter__(self) -> Iterator[list[Any]]:
         streams = {source.name: self._views(source) for source in self._sources}
         if not self.keypoints:
-            group: list[Background[Any]] = []
-            streams = {name: prefetched(stream, group) for name, stream in streams.items()}
+            streams = {name: Prefetched(stream) for name, stream in streams.items()}
         return in_step(streams, {source.name: source.period for source in self._sources})
