@@ -129,6 +129,7 @@ def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> 
     if recording.keypoints and len(recording.cameras) < 2:
         raise HmrError("Keypoints alone need two calibrated cameras or more. For less, run on the videos.")
     zones_for(recording, settings)
+    views = iter(recording)  # The first frames are decoded while the networks load.
     if not recording.keypoints:
         checked_files()  # Any download comes before our own progress bar.
         if settings.hands:
@@ -144,7 +145,7 @@ def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> 
         return {"device": device, "weights": pipeline.card.digest, "seconds": seconds, "network_seconds": networks}
 
     job = _Job(recording, pipeline.model, out, overlay)
-    frames = map(Coverage(recording.cameras).step, pipeline.run(job.taken(recording), BATCH))
+    frames = map(Coverage(recording.cameras).step, pipeline.run(job.taken(views), BATCH))
     job.write(_on_a_sound_rig(frames, recording, settings), facts)
 
 

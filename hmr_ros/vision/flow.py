@@ -60,13 +60,16 @@ class Patch:
         low = np.clip(places[seen].min(0) - MARGIN_PX * scale, 0, limit - 1).astype(int)
         high = np.clip(places[seen].max(0) + MARGIN_PX * scale, low + 1, limit).astype(int)
         size = np.clip((high - low) / scale, MARGIN_PX, 2 * HEIGHT).astype(int)
-        zoom = size / (high - low)
+        stride = max(int(scale), 1)
+        window = slice(low[1], high[1], stride), slice(low[0], high[0])
+        zoom = size / (high[0] - low[0], len(range(low[1], high[1], stride)) * stride)
         from_crop = slopes * zoom[:, None]
-        window = slice(low[1], high[1]), slice(low[0], high[0])
-        return cls(window, tuple(size), (places - low + 0.5) * zoom - 0.5, from_crop, np.linalg.inv(from_crop))
+        inside = (places - low + (0.5, stride / 2)) * zoom - 0.5
+        return cls(window, tuple(size), inside, from_crop, np.linalg.inv(from_crop))
 
     def cut(self, image: Image) -> Array:
-        return np.ascontiguousarray(Image((cv2.resize(image.planes[0][self.window], self.size),), image.colours).grey)
+        rows = image.planes[0][self.window].copy()  # Whole rows come out of memory faster than samples.
+        return np.ascontiguousarray(Image((cv2.resize(rows, self.size),), image.colours).grey)
 
 
 @dataclass(frozen=True, eq=False)
