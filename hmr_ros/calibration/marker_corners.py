@@ -4,11 +4,10 @@ The detector's own corners lie inside the true ones by a share of the blur. On a
 a camera several centimetres too far away. The pattern has edges of both kinds, so the fit has no such bias.
 """
 
-from math import factorial
+from math import erf, factorial
 
 import cv2
 import numpy as np
-from scipy.special import ndtr
 
 from hmr_ros.calibration.marker import CELLS, CORNERS, black_cells, detected
 from hmr_ros.geometry import Array, Float
@@ -19,6 +18,8 @@ from hmr_ros.geometry.rotations import look_along, unit
 EDGES = np.linspace(-0.5, 0.5, CELLS + 1)
 MARGIN = 0.06  # Of white paper round the square that is fitted too, in sides.
 LIGHT = 255 * np.linspace(0, 1, 256) ** 2.2  # Of each grey level, in most cameras. It is the light that a lens blurs.
+SIGMAS = np.linspace(-8, 8, 4001)
+NORMAL_CDF = np.array([(1 + erf(sigmas / np.sqrt(2))) / 2 for sigmas in SIGMAS])
 MOST_PIXELS = 4000
 MOST_STEPS, SETTLED_PX = 12, 0.01
 WORST_MISFIT = 0.12  # Of the contrast. A marker that is partly covered, or something else, fits worse.
@@ -39,7 +40,7 @@ def _pattern(places: Float[Array, "pixels 2"], spreads: Float[Array, "pixels 2 2
     correlation = (spreads[:, 0] * spreads[:, 1]).sum(-1) / blurs.prod(-1)
     past = ((places.T[..., None] - EDGES) / blurs.T[..., None]).clip(-8, 8)
     bell = np.exp(-past * past / 2) / np.sqrt(2 * np.pi)
-    derivatives = np.array([ndtr(past), bell, -past * bell, (past * past - 1) * bell])
+    derivatives = np.array([np.interp(past, SIGMAS, NORMAL_CDF), bell, -past * bell, (past * past - 1) * bell])
     x, y = -np.diff(derivatives).swapaxes(0, 1)
     orders = np.einsum("ipc,jpc->ijp", x, y @ black_cells()[::-1])
 

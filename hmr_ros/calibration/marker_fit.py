@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.optimize import least_squares
 
 from hmr_ros.calibration.calibrating import Calibration
 from hmr_ros.calibration.hand_eye import Mount
 from hmr_ros.calibration.sightings import Sightings
 from hmr_ros.calibration.uncertainty import size_of
 from hmr_ros.geometry import Array, Float
+from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
 from hmr_ros.geometry.rotations import exp, log, transposed, unit
 from hmr_ros.geometry.transforms import apply, invert, matvec, origin, rigid
 from hmr_ros.recordings.bag_trajectory import Trajectory
@@ -28,7 +27,7 @@ LAG_SPREAD_S, SIZE_SPREAD, ANY_SPREAD = 0.5, 0.2, 10.0  # Priors about the first
 SHRINKAGE = 0.02  # A covariance from few draws is too sure of some directions.
 LEAST_PERSON_SIGMAS = np.repeat([np.radians(0.1), 0.005], 3)
 LAG_REACH_S = 0.05  # Of the derivative by a lag. Over less, the jitter of TF would pass for motion that tells the lag.
-MOST_EVALUATIONS = 40
+MOST_STEPS, SETTLED = 30, 1e-3  # The fit ends when a step promises to gain less than this in chi squared.
 NUDGE = 1e-3
 
 
@@ -160,10 +159,12 @@ class Evidence:
                 FOCAL_SPREAD * seen.rays * [1, 1, 0],
                 *(CENTRE_SPREAD * seen.rays[..., 2:] * np.eye(3)[:2, None, None]),
             ]
-            blocks.append(weight * seen.focal * (unit(seen.rays + changes) - unit(seen.rays)).reshape(3, -1).T)
-        return np.asarray(block_diag(*blocks))
+            block = weight * seen.focal * (unit(seen.rays + changes) - unit(seen.rays)).reshape(3, -1).T
+            blocks.append(np.kron(np.eye(len(self.sightings))[camera], block))
+        return np.concatenate(blocks)
 
-    def solved(self, start: Tie, weights: dict[int, float], loss: str = "linear") -> Solution:
+    def solved(self, start: Tie, weights: dict[int, float], robust: float | None = None) -> Solution:
+        """By Gauss-Newton on differences. Errors past `robust` sigmas count for less."""
         corners = np.concatenate([self.corners(start, camera) for camera in weights]).reshape(-1, 3)
         pivot = corners.mean(0)
         spreads = np.full((len(self.sightings) + 2, 7), ANY_SPREAD)
@@ -189,16 +190,24 @@ class Evidence:
             changes = [errors(values + step) - errors(values - step) for step in np.diag(reaches[free])]
             return np.asarray(np.transpose(changes) / (2 * reaches[free]))
 
-        found = least_squares(errors, np.zeros(free.sum()), jacobian, loss=loss, ftol=1e-5, max_nfev=MOST_EVALUATIONS)
-        columns, strengths, axes = np.linalg.svd(found.jac, full_matrices=False)
+        values = np.zeros(free.sum())
+        for _ in range(MOST_STEPS):
+            residuals, rows = errors(values), jacobian(values)
+            trust = np.sqrt(geman_mcclure(residuals**2, robust)) if robust else np.ones(len(residuals))
+            problem = Quadratic.of(trust * residuals, trust[:, None] * rows)
+            step = problem.minimum()
+            values = values + step
+            if -problem.gradient @ step < SETTLED:
+                break
+        columns, strengths, axes = np.linalg.svd(rows, full_matrices=False)
         lenses = self._lens_errors(weights)
         sources = np.r_[np.eye(len(axes)), lenses.T @ columns[: len(lenses)]]
-        strays = [stepped(found.x + NUDGE * step) for step in sources / strengths @ axes]
-        tie = stepped(found.x)
+        strays = [stepped(values + NUDGE * step) for step in sources / strengths @ axes]
+        tie = stepped(values)
         if self.arm:  # The part of its error that turns the marker's whole path leaves no trace in the fit.
             for turn in np.eye(3, 7) * ARM_M / np.sqrt(corners.var(0).sum()):
                 strays.append(tie.plus(np.tile(NUDGE * turn, (len(free), 1)), pivot))
-        return Solution(tie, 2 * found.cost, strays)
+        return Solution(tie, float((errors(values) ** 2).sum()), strays)
 
     def only(self, kept: Sequence[Array]) -> "Evidence":
         """With some of each camera's sightings."""

@@ -137,7 +137,7 @@ def carried(sightings: Sequence[Sightings], arm: Trajectory, size: float) -> Mar
     covered = [arm.covers(seen.stamps - lag) for seen, lag in zip(sightings, lags, strict=True)]
     evidence = Evidence(sightings, arm).only(covered)
     tie = _first_tie(evidence, mount, lags)
-    tie = evidence.solved(tie, dict.fromkeys(evidence.weights(tie), 1 / STRAY_PX), "soft_l1").tie
+    tie = evidence.solved(tie, dict.fromkeys(evidence.weights(tie), 1 / STRAY_PX), robust=1).tie
     rig = _marker_rig(evidence, tie)
     misses = [evidence.misses_px(tie, camera) for camera in range(len(lags))]
     kept = [own < max(STRAY * np.median(own), STRAY_PX) if len(own) else own > 0 for own in misses]

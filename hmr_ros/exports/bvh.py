@@ -1,6 +1,5 @@
 """BVH: SMPL's skeleton and its motion, in metres with y up, as Blender's importer expects by default."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from hmr_ros.body.model import BodyModel, shaped
 from hmr_ros.body.skeleton import JOINT_NAMES, JOINTS, PARENTS
 from hmr_ros.exports.clips import Clip
 from hmr_ros.geometry import Array, Float
+from hmr_ros.geometry.rotations import to_euler_zxy
 
 ADVICE = "In Blender's import dialog, tick Update Scene FPS. Otherwise Blender ignores the rate of any BVH file."
 POSITION = ["Xposition", "Yposition", "Zposition"]
@@ -50,15 +50,6 @@ def _hierarchy(joint: int, offsets: Float[Array, "24 3"], stretching: bool) -> I
     yield "}"
 
 
-def _euler_degrees(rotations: Float[Array, "samples 24 3 3"]) -> Float[Array, "samples 24 3"]:
-    from scipy.spatial.transform import Rotation  # It is slow to import, and the other commands do without it.
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Gimbal lock")  # The angles still give the right rotation.
-        angles = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_euler("".join(name[0] for name in ROTATION))
-    return np.asarray(np.degrees(np.unwrap(angles.reshape(-1, JOINTS, 3), axis=0)))
-
-
 def write_bvh(clip: Clip, model: BodyModel, path: Path) -> None:
     """If the person's shape changes during the clip, every joint gets position channels, so that none is moved."""
     poses, count = clip.poses, len(clip.rows)
@@ -68,7 +59,8 @@ def write_bvh(clip: Clip, model: BodyModel, path: Path) -> None:
 
     positions = shaped(model.bone_shapes, poses.betas)
     positions[:, 0] = poses.position
-    channels = np.concatenate([positions, _euler_degrees(posed.local)], -1)[:, list(_depth_first())]
+    degrees = np.degrees(np.unwrap(to_euler_zxy(posed.local), axis=0))
+    channels = np.concatenate([positions, degrees], -1)[:, list(_depth_first())]
     if not stretching:
         channels = np.c_[channels[:, 0, :3], channels[..., 3:].reshape(count, -1)]
 

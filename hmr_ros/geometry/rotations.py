@@ -1,6 +1,6 @@
 """Rotations as matrices, rotation vectors and quaternions (x, y, z, w).
 
-SciPy has most of these, but takes 0.4 s to import and, on Humble, one batch dimension only.
+SciPy has most of these, but it is 140 MB to install and, on Humble, takes one batch dimension only.
 """
 
 import numpy as np
@@ -71,6 +71,13 @@ def log(matrices: Float[Array, "*batch 3 3"]) -> Float[Array, "*batch 3"]:
     quaternions = to_quaternion(matrices)
     sine = np.linalg.norm(quaternions[..., :3], axis=-1, keepdims=True)
     return unit(quaternions[..., :3]) * 2 * np.arctan2(sine, quaternions[..., 3:])
+
+
+def to_euler_zxy(matrices: Float[Array, "*batch 3 3"]) -> Float[Array, "*batch 3"]:
+    """The angles for which a rotation is Rz @ Rx @ Ry. In gimbal lock the first is arbitrary, and the last fits it."""
+    z = np.arctan2(-matrices[..., 0, 1], matrices[..., 1, 1])
+    rest = exp(-z[..., None] * _IDENTITY[2]) @ matrices
+    return np.stack([z, np.arctan2(rest[..., 2, 1], rest[..., 1, 1]), np.arctan2(rest[..., 0, 2], rest[..., 0, 0])], -1)
 
 
 def angle_between(a: Float[Array, "*batch 3 3"], b: Float[Array, "*batch 3 3"]) -> Float[Array, "*batch"]:

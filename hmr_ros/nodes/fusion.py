@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
-import scipy.optimize  # noqa: F401  Tracking imports it when it first needs it, which would hold up a frame.
 from std_msgs.msg import Header
 
 from hmr_ros import msg  # type: ignore[attr-defined]

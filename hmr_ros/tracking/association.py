@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+from lap import lapjv
 
 from hmr_ros.body.landmarks import COCO, HIPS, MIRRORED, SHOULDERS
 from hmr_ros.geometry import Array, Float, Int
@@ -67,16 +68,8 @@ def assign(costs: Float[Array, "rows columns"]) -> list[tuple[int, int]]:
     allowed = costs < 1
     if not allowed.any():
         return []
-    rows, columns = np.flatnonzero(allowed.any(1)), np.flatnonzero(allowed.any(0))
-    masked = np.where(allowed, costs, 1)
-    for favourites in ((rows, masked.argmin(1)[rows]), (masked.argmin(0)[columns], columns)):
-        if all(len(set(own.tolist())) == len(own) for own in favourites):
-            return sorted(zip(*(own.tolist() for own in favourites), strict=True))
-    # Only a contest needs SciPy, which takes a third of a second to import.
-    from scipy.optimize import linear_sum_assignment
-
-    pairs = zip(*linear_sum_assignment(np.minimum(costs, 1)), strict=True)
-    return [(int(row), int(column)) for row, column in pairs if allowed[row, column]]
+    columns = lapjv(np.where(allowed, costs, 1.0), extend_cost=True, return_cost=False)[0]
+    return [(row, column) for row, column in enumerate(columns.tolist()) if column >= 0 and allowed[row, column]]
 
 
 def unexplained(observations: Sequence[Kind], bodies: Sequence[Array]) -> list[Kind]:

@@ -20,6 +20,14 @@ def test_conversions_agree_with_scipy_and_come_back(vector):
     assert np.allclose(r.from_quaternion(r.to_quaternion(matrix)), matrix, atol=1e-9)
 
 
+@given(vectors)
+@example(np.array([0.3, np.pi / 2, 1]))
+@example(np.array([0.3, -np.pi / 2, 1]))
+def test_euler_angles_give_the_rotation_back_even_in_gimbal_lock(angles):
+    matrix = Rotation.from_euler("ZXY", angles).as_matrix()
+    assert np.allclose(Rotation.from_euler("ZXY", r.to_euler_zxy(matrix)).as_matrix(), matrix, atol=1e-9)
+
+
 @given(vectors, vectors)
 @example(np.zeros(3), np.ones(3))
 def test_the_left_jacobian_is_the_derivative(vector, direction):
