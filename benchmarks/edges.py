@@ -1,6 +1,7 @@
 """Each camera and its encoder node in a network namespace of its own, linked to fusion's by a lossy wire.
 
 It needs root, iproute2 and nftables. The namespaces have no way to this machine's own network, and go when it ends.
+The drivers have ROS's default QoS and no DDS profile.
 """
 
 import json
@@ -129,7 +130,6 @@ def lap_of(count):
 def edge(folder, name, start):
     from topics import Drivers, images_of, spinning
 
-    from hmr_ros.nodes.dds import dds_environment
     from hmr_ros.nodes.session import node_process
 
     frames, given = (
@@ -138,7 +138,6 @@ def edge(folder, name, start):
     )
     with node_process("encoder", given, "--log-level", "error") as encoder:
         signal.signal(signal.SIGTERM, lambda *_: (encoder.kill(), sys.exit()))
-        os.environ.update(dds_environment(os.environ))
         with spinning(f"driver_{name}") as node:
             drivers, lap = Drivers(node, [name], listening=False), lap_of(len(frames))
             for tick in range(-3 * FPS, len(PHASES) * len(lap)):

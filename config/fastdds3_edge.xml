@@ -11,6 +11,15 @@
   </transport_descriptors>
   <participant profile_name="hmr_edge" is_default_profile="true">
     <rtps>
+      <!-- Nodes that start together often miss each other's first five announcements, and would then wait 3 s. -->
+      <builtin>
+        <discovery_config>
+          <initialAnnouncements>
+            <count>20</count>
+            <period><sec>0</sec><nanosec>150000000</nanosec></period>
+          </initialAnnouncements>
+        </discovery_config>
+      </builtin>
       <userTransports>
         <transport_id>hmr_images</transport_id>
       </userTransports>

@@ -2,9 +2,12 @@
 
 import fcntl
 import socket
+import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import IO
 
 from hmr_ros.nodes.settings import config_file
 
@@ -15,6 +18,15 @@ EDGE_PROFILES = {2: "fastdds_edge.xml", 3: "fastdds3_edge.xml"}
 SEGMENT_BYTES = 1 << 27  # As our profiles have it.
 SHARED_MEMORY = Path("/dev/shm")
 LEAST_BUFFER_BYTES, BUFFER_BYTES = 1 << 22, 1 << 26  # Of a socket: enough for raw 720p, and for 4K.
+IMAGE_NODES = "fusion", "encoder"
+# A driver without a profile has too little shared memory for a raw image, whereas the size of a socket's buffer is ours
+# to choose. ROS gives its own topic a port apart, and Fast DDS logs an error if that also has a locator.
+UDP_READERS = """
+  <data_reader profile_name="hmr" is_default_profile="true">
+    <unicastLocatorList><locator><udpv4/></locator></unicastLocatorList>
+  </data_reader>
+  <data_reader profile_name="ros_discovery_info"/>
+"""
 
 
 def _version(environment: Mapping[str, str]) -> int:
@@ -33,10 +45,21 @@ def _buffer_bytes() -> int:
         return probe.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2
 
 
-def _our_profile(node: str, version: int) -> str:
-    if node == "encoder":
-        return EDGE_PROFILES[version]
-    return "fastdds_udp.xml" if node == "fusion" and _buffer_bytes() >= LEAST_BUFFER_BYTES else "fastdds.xml"
+@cache
+def _over_udp(profile: Path) -> IO[str]:
+    """A copy that asks for messages over UDP. It is deleted when this process ends."""
+    copy = tempfile.NamedTemporaryFile("w", prefix="hmr_ros-", suffix=".xml")  # noqa: SIM115
+    copy.write(profile.read_text().replace("</profiles>", f"{UDP_READERS}</profiles>"))
+    copy.flush()
+    return copy
+
+
+def _our_profile(node: str, version: int) -> Path:
+    profile = config_file(EDGE_PROFILES[version] if node == "encoder" else "fastdds.xml")
+    if node in IMAGE_NODES and _buffer_bytes() >= LEAST_BUFFER_BYTES:
+        with suppress(OSError):  # There is nowhere to write.
+            return Path(_over_udp(profile).name)
+    return profile
 
 
 def enlarge_socket_buffers() -> None:
@@ -52,7 +75,7 @@ def dds_environment(environment: Mapping[str, str], node: str = "") -> dict[str,
     version, variable = _version(environment), profile_variable(environment)
     if environment.get(variable) or Path(DEFAULT_FILES[version]).exists():
         return {}
-    ours = config_file(_our_profile(node, version))
+    ours = _our_profile(node, version)
     return {variable: next(filter(None, map(environment.get, PROFILE_VARIABLES.values())), str(ours))}
 
 

@@ -45,9 +45,10 @@ def test_only_our_segments_whose_process_is_dead_are_freed(tmp_path):
     assert {path.name.split("_")[1] for path in tmp_path.iterdir()} == {"alive", "others"}
 
 
-def test_images_come_over_udp_only_where_a_socket_can_hold_them():
+@pytest.mark.parametrize("node", ["fusion", "encoder"])
+def test_images_come_over_udp_only_where_a_socket_can_hold_them(node):
     allowed = int(Path("/proc/sys/net/core/rmem_max").read_text())
-    (profile,) = dds_environment({}, "fusion").values()
+    (profile,) = dds_environment({}, node).values()
     assert ("<udpv4/>" in Path(profile).read_text()) == (allowed >= 4 * 2**20)
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as own:
         enlarge_socket_buffers()
