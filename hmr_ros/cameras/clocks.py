@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from statistics import median, median_high, median_low
 
 from hmr_ros.cameras.movement import Movement
-from hmr_ros.geometry import Array
 
 LEAST_OFFSET_S = 0.1  # Less than this cannot be told from the time that an image takes to travel.
 SLOWEST_LINK_S = 2.0
@@ -35,9 +34,9 @@ class Clocks:
         """While there are any such cameras, every camera's images should be shown."""
         return [name for name, offset in self.suspected.items() if offset and name not in self.is_off]
 
-    def show(self, camera: str, stamp: float, thumbnail: Array) -> None:
-        """`stamp` is the image's own."""
-        self.movement.add(camera, stamp, thumbnail)
+    def show(self, camera: str, stamp: float, changed: float) -> None:
+        """`stamp` is the image's own, and `changed` is its `Changes.share`."""
+        self.movement.add(camera, stamp, changed)
         if camera in (doubtful := self.in_doubt):
             sound = {name: offset for name, offset in self.offsets.items() if name not in doubtful}
             if abs(sigmas := self.movement.evidence(camera, self.suspected[camera], sound)) > PROOF_SIGMAS:

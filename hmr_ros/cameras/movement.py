@@ -16,19 +16,33 @@ INDEPENDENT_PER_S = 10  # People's speed changes no faster than this.
 LEAST_SAMPLES = 8
 
 
+class Changes:
+    """Measures one camera's images, wherever those are."""
+
+    def __init__(self) -> None:
+        self._last: Array | None = None
+
+    def share(self, thumbnail: Array) -> float:
+        """Of its samples, those that changed since the last one. NaN if there was none of its size."""
+        last = self._last
+        self._last = thumbnail
+        if last is None or last.shape != thumbnail.shape:
+            return np.nan
+        return np.count_nonzero(cv2.absdiff(last, thumbnail) > CHANGE) / thumbnail.size
+
+
 class Movement:
     def __init__(self) -> None:
-        self._last: dict[str, tuple[float, Array]] = {}
+        self._stamps: dict[str, float] = {}
         # Each camera's own stamps, and the share of the image that changed at each.
         self._series: dict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=KEPT_IMAGES))
 
-    def add(self, camera: str, stamp: float, thumbnail: Array) -> None:
-        before, last = self._last.get(camera, (np.inf, thumbnail))
-        self._last[camera] = stamp, thumbnail
-        if stamp <= before or stamp > before + LATELY_S or last.shape != thumbnail.shape:
+    def add(self, camera: str, stamp: float, share: float) -> None:
+        before = self._stamps.get(camera, np.inf)
+        self._stamps[camera] = stamp
+        if stamp <= before or stamp > before + LATELY_S or not 0 <= share <= 1:
             self._series[camera].clear()
         else:
-            share = np.count_nonzero(cv2.absdiff(last, thumbnail) > CHANGE) / thumbnail.size
             self._series[camera].append(((before + stamp) / 2, share))
 
     @property

@@ -10,11 +10,11 @@ import numpy as np
 from rclpy.utilities import get_rmw_implementation_identifier
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
+from hmr_ros.cameras.movement import Changes
 from hmr_ros.cameras.resolver import CameraResolver, Mount
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import Depth, View
 from hmr_ros.data.views import Image as Pixels
-from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.nodes.base import HmrNode
 from hmr_ros.nodes.dds import profile_variable
@@ -64,6 +64,7 @@ class CameraInput(Source):
         self._info_at = -np.inf
         self._other_infos: dict[str, CameraInfo] = {}
         self._sensor = Sensor()
+        self._changes = Changes()
         self._depth = None if depth is False else DepthInput(node, required=bool(depth))
         self._depth_sought_at = -np.inf
         self.size: tuple[int, int] | None = None  # Of its last image.
@@ -161,8 +162,8 @@ class CameraInput(Source):
         image = item.decoded(self._sensor)
         return image, self._depth.depth_of(item, image.size) if self._depth else None
 
-    def thumbnail(self, item: WireImage) -> Array:
-        return item.decoded().thumbnail
+    def changed(self, item: WireImage) -> float:
+        return self._changes.share(item.decoded().thumbnail)
 
     def view(self, decoded: tuple[Pixels, Depth | None], stamp: float, period: float, deadline: float) -> View:
         image, depth = decoded

@@ -15,7 +15,6 @@ from hmr_ros.cameras.resolver import Mount
 from hmr_ros.cameras.synchroniser import Stamped, Synchroniser
 from hmr_ros.data.bodies import CameraReport
 from hmr_ros.data.errors import HmrError
-from hmr_ros.geometry import Array
 from hmr_ros.inference.threads import parallel_map
 from hmr_ros.nodes.base import OK, WARN, HmrNode, Status
 from hmr_ros.nodes.policies import FilterSynchroniser
@@ -43,9 +42,9 @@ class Source:
     def disconnect(self) -> None:
         """Until the next `connect`."""
 
-    def thumbnail(self, item: Any) -> Array | None:
-        """None for a source that has no images. It may raise an HmrError."""
-        return None
+    def changed(self, item: Any) -> float:
+        """The share of its image that changed since the last, or NaN if that is unknown. It may raise an HmrError."""
+        return np.nan
 
     def losing(self) -> str:
         """What to do about the items that are lost on their way, if any are."""
@@ -111,8 +110,7 @@ class Inputs:
             return
         if self._clocks.in_doubt:
             with source.rejecting():
-                if (thumbnail := source.thumbnail(item)) is not None:
-                    self._clocks.show(source.name, item.nanoseconds / 1e9, thumbnail)
+                self._clocks.show(source.name, item.nanoseconds / 1e9, source.changed(item))
         with self._arrived:
             self._synchroniser.add(source.name, item.nanoseconds / 1e9, self._node.seconds(), item, held)
             self._arrived.notify()

@@ -7,6 +7,7 @@ from statistics import median
 import numpy as np
 
 from hmr_ros.cameras.clocks import SETTLING, Clocks
+from hmr_ros.cameras.movement import Changes
 from hmr_ros.cameras.synchroniser import ASSUMED_PERIOD_S
 from hmr_ros.data.errors import HmrError
 from hmr_ros.recordings.bag_files import BagFiles, OpenBag
@@ -20,6 +21,7 @@ def survey_stamps(files: BagFiles, bag: OpenBag, cameras: Sequence[BagCamera]) -
     """Sets each camera's period and offset. Returns the fastest camera's period."""
     by_topic, clocks = {camera.topic: camera for camera in cameras}, Clocks()
     stamps, began, moved = {topic: list[float]() for topic in by_topic}, float("inf"), False
+    changes = {topic: Changes() for topic in by_topic}
     for message in bag.messages(list(by_topic)):
         with suppress(HmrError):
             stamp, image = by_topic[message.topic].image(files, message)
@@ -27,7 +29,7 @@ def survey_stamps(files: BagFiles, bag: OpenBag, cameras: Sequence[BagCamera]) -
             if len(stamps[message.topic]) <= SETTLING:
                 clocks.offset(message.topic, stamp, message.arrival)
             if clocks.in_doubt:
-                clocks.show(message.topic, stamp, image.decoded().thumbnail)
+                clocks.show(message.topic, stamp, changes[message.topic].share(image.decoded().thumbnail))
                 moved = moved or clocks.movement.lately
         began = min(began, message.arrival)
         settled = message.arrival - began > SURVEYED_S or min(map(len, stamps.values())) >= SETTLING

@@ -1,7 +1,10 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
 from hmr_ros.cameras.clocks import Clocks
+from hmr_ros.cameras.movement import Changes
 from hmr_ros.cameras.synchroniser import Synchroniser, in_step
 
 
@@ -23,11 +26,12 @@ def walking(name, time):
 def play(synchroniser, images, busy=0.0, scene=None):
     """Each frame's time of release, and its cameras' true times."""
     images, frames, free = sorted(images), [], 0
+    changes = defaultdict(Changes)
     for now in np.arange(0, images[-1][0] + 0.3, 0.002):
         while images and images[0][0] <= now:
             arrival, name, stamp, truth = images.pop(0)
             if scene and synchroniser.clocks.in_doubt:
-                synchroniser.clocks.show(name, stamp, scene(name, truth))
+                synchroniser.clocks.show(name, stamp, changes[name].share(scene(name, truth)))
             synchroniser.add(name, stamp, 100 + arrival, truth)
         if now >= free and (frame := synchroniser.take(100 + now, busy or np.inf)):
             frames.append((now, {name: own.item for name, own in frame.items()}))
