@@ -47,6 +47,7 @@ class Bundle:
     moments: Array  # (M,)
     poses: Pose  # (M,), all of one shape.
     free: Array  # (V, 8): the parts of each camera's step that may change.
+    zoom_spread: float = ZOOM_SPREAD
 
     @property
     def ranges(self) -> Array:
@@ -106,7 +107,7 @@ class Bundle:
         """The problem of the shape and the cameras, with the moments `counting` as so many independent ones."""
         marginals = problems.marginal(slice(SHAPE.start, None))
         camera, part = np.nonzero(self.free)
-        precision = np.r_[np.zeros(BETAS), np.where(part == ZOOM, ZOOM_SPREAD**-2, 1e-2)]
+        precision = np.r_[np.zeros(BETAS), np.where(part == ZOOM, self.zoom_spread**-2, 1e-2)]
         away = np.r_[np.zeros(BETAS), np.log(self.guess.zooms[camera]) * (part == ZOOM)]
         mean = Quadratic(marginals.hessian.mean(0), marginals.gradient.mean(0))
         return mean * counting + Quadratic.pull(away, np.diag(precision))

@@ -76,7 +76,8 @@ def _distinct(joints: Array) -> int:
     return len(kept)
 
 
-def _adjusted(model: BodyModel, footage: Footage, known: Known, late: Array | None) -> tuple[Bundle, int]:
+def adjusted_rig(model: BodyModel, footage: Footage, known: Known, late: Array | None) -> tuple[Bundle, int]:
+    """Also gives the number of independent poses. `late` has the offsets, if they are known."""
     lines = footage.lines(chosen := footage.largest())
     guess, bodies = first_rig(model, footage, chosen, lines.period, late)
     if len(bodies) < FEWEST_SAMPLES:
@@ -163,11 +164,11 @@ def _in_step(model: BodyModel, footage: Footage, known: Known) -> tuple[Bundle, 
     try:
         late = offsets_in(footage, posed=False)
     except UnknownOffset:
-        bundle, counting = _adjusted(model, footage, known, None)
+        bundle, counting = adjusted_rig(model, footage, known, None)
         if np.ptp(bundle.guess.offsets) > UNSETTLED_S:
             raise
         return bundle, counting, False
-    return *_adjusted(model, footage, known, late), True
+    return *adjusted_rig(model, footage, known, late), True
 
 
 def calibrate(model: BodyModel, footage: Footage, known: Known) -> Calibration:

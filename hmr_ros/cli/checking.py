@@ -6,10 +6,12 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from hmr_ros.body.files import load_body
 from hmr_ros.calibration import checking
 from hmr_ros.calibration.collecting import FEWEST_SAMPLES, Footage, collect
 from hmr_ros.calibration.drawing import drawn
 from hmr_ros.calibration.floor_check import SeenFloor, seen_floor
+from hmr_ros.calibration.pair_check import PairVerdict, judge_pair
 from hmr_ros.cli.inputs import recording_of, settings_of, zones_for
 from hmr_ros.cli.progress import tracked
 from hmr_ros.cli.tables import print_table
@@ -69,7 +71,10 @@ def check(options: Namespace) -> int:
     zones = zones_for(recording, settings)
     footage = watched(recording, replace(settings, zones=None))
     with one_blas_thread():
-        findings = checking.check(footage)
+        findings, pair = checking.check(footage), PairVerdict()
+        if len(footage.cameras) == 2 and not any(findings.faults):
+            pair = judge_pair(load_body(settings.body_model), footage, findings)
+    shared += [pair.fault] * bool(pair.fault)
     floor = None if shared or any(findings.faults) else seen_floor(findings)
     coverage = ZoneKeeper(zones).reports((), {camera.name: camera for camera in footage.cameras}, 0)
     columns = recording.cameras, findings.faults, findings.reprojection_px, findings.mended.offsets
@@ -85,13 +90,16 @@ def check(options: Namespace) -> int:
     if options.json:
         covered = {zone.name: {"cameras": zone.cameras, "covered": round(zone.covered, 3)} for zone in coverage}
         floor_facts = {name: round(value, 3) for name, value in asdict(floor).items()} if floor else None
-        print(json.dumps({"cameras": cameras, "floor": floor_facts, "zones": covered}, indent=2))
+        facts = {"cameras": cameras, "floor": floor_facts, "zones": covered, "untested": pair.untested or None}
+        print(json.dumps(facts, indent=2))
     else:
         rows = [
             [name, str(own["reprojection_px"]), f"{own['offset_s']:+.3f}", "; ".join(shared + faults) or "ok"]
             for (name, own), faults in zip(cameras.items(), findings.faults, strict=True)
         ]
         print_table(["Camera", "Miss, px", "Late, s", "Finding"], rows)
+        if pair.untested:
+            print(pair.untested)
         _print_room(floor, coverage)
     if options.picture:
         options.picture.write_bytes(drawn(footage, findings, zones))
