@@ -11,7 +11,7 @@ from hmr_ros.body.landmarks import COCO, sampled_points
 from hmr_ros.body.model import BodyModel, Posed
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import Pose
-from hmr_ros.data.bodies import PARAMETERS, Body
+from hmr_ros.data.bodies import Body
 from hmr_ros.geometry import Array
 
 
@@ -42,7 +42,7 @@ class Describer:
         handed = [body for body in bodies if seen_hands(body)]
         if not handed:
             return tuple(bodies)
-        poses = self.model.from_smpl(*(np.array([getattr(body, name) for body in handed]) for name in PARAMETERS))
+        poses = self.model.poses_of(handed)
         turned = dict(zip(handed, self.fields(self.model.posed(self._turned(handed, poses))), strict=True))
         return tuple(replace(body, **turned.get(body, {})) for body in bodies)
 

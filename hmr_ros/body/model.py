@@ -1,5 +1,6 @@
 """A body model in SMPL's format: forward kinematics and linear blend skinning."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -8,7 +9,7 @@ import numpy as np
 
 from hmr_ros.body.pose import Pose
 from hmr_ros.body.skeleton import JOINTS, MOVES, MOVING, PARENTS
-from hmr_ros.data.bodies import Body
+from hmr_ros.data.bodies import PARAMETERS, Body
 from hmr_ros.geometry import Array, Float, Int
 from hmr_ros.geometry.rotations import exp, log
 from hmr_ros.geometry.transforms import matvec
@@ -91,6 +92,9 @@ class BodyModel:
 
     def pose_of(self, body: Body) -> Pose:
         return self.from_smpl(body.global_orient, body.body_pose, body.betas, body.transl)
+
+    def poses_of(self, bodies: Sequence[Body]) -> Pose:
+        return self.from_smpl(*(np.array([getattr(body, name) for body in bodies]) for name in PARAMETERS))
 
     def from_smpl(
         self,

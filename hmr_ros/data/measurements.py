@@ -22,7 +22,7 @@ class Measurements:
 
     @classmethod
     def stack(cls, people: Sequence["Measurements | None"]) -> "Measurements":
-        """A batch of people. Missing views and points, and people who have none, are padded with ones that say nothing."""
+        """A batch of people. Missing views and points are padded with ones that say nothing."""
         real = [own for own in people if own]
         shape = len(people), max(len(own.coordinates) for own in real), max(own.coordinates.shape[1] for own in real)
         T_view_world = np.tile(real[0].T_view_world[0], (*shape[:2], 1, 1))

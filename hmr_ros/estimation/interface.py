@@ -16,7 +16,8 @@ class Effort(Enum):
     """How much estimating a person needs in this frame. The front end's schedule decides."""
 
     FULL = auto()  # All of the estimator.
-    REFINE = auto()  # The prediction is so near that the last round may be enough.
+    BRIEF = auto()  # The prediction is near, so a warm start and two rounds are enough.
+    REFINE = auto()  # The prediction is near and the views are many, so the last round may be enough.
     UNCHANGED = auto()  # The person's pixels have not moved, so the last estimate stands.
     PENDING = auto()  # The front end has not been able to look yet.
 

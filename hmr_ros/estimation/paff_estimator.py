@@ -19,7 +19,7 @@ from hmr_ros.estimation.outline import Outlines
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.geometry.transforms import invert
 from hmr_ros.paff.feedback import ROUNDS
-from hmr_ros.paff.model import Fused, Paff
+from hmr_ros.paff.model import ALL_ROUNDS, FIRST_AND_LAST, Fused, Paff
 from hmr_ros.paff.start import least_turn, unseen_legs, without_unseen_legs
 from hmr_ros.tracking.association import plausible
 from hmr_ros.tracking.track import Estimate, State
@@ -89,11 +89,13 @@ class PaffEstimator:
         fits: dict[int, _Fit] = {}
         near = {row: pose for row, pose in poses.items() if people[row].effort is Effort.REFINE}
         for _ in range(ROUNDS):
-            fits |= self._run(people, near, stamp, refine=True)
+            fits |= self._run(people, near, stamp, Effort.REFINE)
             near = {row: fits[row].estimate.pose for row in near if fits[row].moved_m > SETTLED_M}
         fits = {row: f for row, f in fits.items() if f.legs_seen and not f.poor and f.agreement.swapped.mean() <= 0.5}
 
-        warm = self._run(people, {row: pose for row, pose in poses.items() if row not in fits}, stamp)
+        brief = {row: pose for row, pose in poses.items() if people[row].effort is Effort.BRIEF}
+        warm = self._run(people, brief, stamp, Effort.BRIEF)
+        warm |= self._run(people, {row: pose for row, pose in poses.items() if row not in fits | warm}, stamp)
         doubtful = [
             row for row, fit in warm.items() if _distrusted(fit, people[row]) or (fit.poor and not fit.estimate.flipped)
         ]
@@ -107,7 +109,11 @@ class PaffEstimator:
         return fits
 
     def _run(
-        self, people: dict[int, Person], starts: dict[int, Pose] | dict[int, None], stamp: float, refine: bool = False
+        self,
+        people: dict[int, Person],
+        starts: dict[int, Pose] | dict[int, None],
+        stamp: float,
+        effort: Effort = Effort.FULL,
     ) -> dict[int, _Fit]:
         """One batch, of the people who have a start. Either all of the starts are poses, or all are None for cold."""
         if not starts:
@@ -116,13 +122,14 @@ class PaffEstimator:
         batch = CropBatch(chosen, stamp, self._calibrated)
         poses = [pose for pose in starts.values() if pose]
         flipped = np.zeros(len(chosen), bool)
-        if refine:
+        if effort is Effort.REFINE:
             fused = self._paff.refine(batch.crops, batch.encoded, batch.priors, Pose.stack(poses))
         else:
             own = self._paff.estimate(batch.encoded, batch.valid)
             own = replace(own, pelvis=own.pelvis + batch.shifts[..., HIPS, :].mean(-2))
             start = without_unseen_legs(Pose.stack(poses), own, batch.visible) if poses else None
-            fused = self._paff(batch.crops, batch.encoded, own, batch.priors, start)
+            numbers = FIRST_AND_LAST if effort is Effort.BRIEF else ALL_ROUNDS
+            fused = self._paff(batch.crops, batch.encoded, own, batch.priors, start, numbers)
             if poses:
                 flipped = least_turn(fused.pose, batch.crops, own) > FLIPPED
         return dict(zip(starts, _fits(chosen, batch, fused, flipped.tolist()), strict=True))

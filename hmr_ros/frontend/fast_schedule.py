@@ -1,7 +1,7 @@
 """All of the CPU's shortcuts.
 
 A person's views take turns to be encoded, and optical flow carries each into the frames between its turns. A person
-whose pixels have not moved is not estimated again, and one whose prediction is near gets only PaFF's last round.
+whose pixels have not moved is not estimated again, and one whose prediction is near gets fewer of PaFF's rounds.
 
 Time is counted in the cameras' periods, one for each frame, so a dropped frame earns the next no extra work.
 """
@@ -65,9 +65,11 @@ class _Person:
         return name not in self.crops or self.crops[name].lost, -self.encoded_at.get(name, -np.inf)
 
 
-def may_refine(prediction: Prediction, views: Sequence[BaseView], count: int) -> bool:
-    """Whether the prediction is as near as PaFF's first rounds would bring it, with `count` views to correct it."""
-    return prediction.state is State.FITTED and count >= 3 and period_of(views) < SLOWEST_FOLLOWED_S
+def least_effort(prediction: Prediction, views: Sequence[BaseView], count: int) -> Effort:
+    """What is enough for this prediction, with `count` views to correct it."""
+    if prediction.state is not State.FITTED or period_of(views) >= SLOWEST_FOLLOWED_S:
+        return Effort.FULL
+    return Effort.REFINE if count >= 3 else Effort.BRIEF
 
 
 class FastSchedule:
@@ -85,7 +87,8 @@ class FastSchedule:
 
     def prepare(self, views: Sequence[View]) -> None:
         """Starts the encoder on each planned crop. The result is the same without this."""
-        aimed = {person: own for person in self._people.values() if person.plan and (own := person.plan.aimed(views))}
+        waiting = [person for person in self._people.values() if not person.started]
+        aimed = {person: own for person in waiting if person.plan and (own := person.plan.aimed(views))}
         cutouts = aim(views, list(aimed.values()), [list(own.cameras) for own in aimed.values()])
         for person, cutout in zip(aimed, cutouts, strict=True):
             person.started = self._encoder.started(cutout)
@@ -195,9 +198,8 @@ class FastSchedule:
             crop.estimated = crop.observation
         count = sum(crop.observation.camera.name in prediction.seen_by for crop in crops)
         slipped = prediction.agreement < GOOD_AGREEMENT and person.clock - person.restarted_at >= REFRESH_S / 2
-        # That the person has not moved is worth one more view.
-        if self._calibrated and may_refine(prediction, views, count + person.still) and not slipped:
-            return Effort.REFINE
+        if self._calibrated and not slipped:
+            return least_effort(prediction, views, count + person.still)  # That they have not moved is worth a view.
         person.restarted_at = person.clock
         return Effort.FULL
 

@@ -29,7 +29,7 @@ class FrontEnd(Protocol[Input, Kind]):
 
 @runtime_checkable
 class LooksAhead(Protocol[Input]):
-    """A front end that can start on a frame early, where a recording has it at hand."""
+    """A front end that can start on a frame early: in a recording, while the frame before is estimated."""
 
     def prepare(self, views: Sequence[Input]) -> None:
-        """It gets the next frame's views just after `observe`, and works on them while this frame is estimated."""
+        """It gets each frame's views as early as they are at hand, and may get them twice. It changes no result."""

@@ -12,7 +12,7 @@ from hmr_ros.cameras.health import Health
 from hmr_ros.data.settings import Settings
 from hmr_ros.data.views import View
 from hmr_ros.estimation.interface import Effort, Observed
-from hmr_ros.frontend.fast_schedule import FOLLOWED_VIEWS, may_refine
+from hmr_ros.frontend.fast_schedule import FOLLOWED_VIEWS, least_effort
 from hmr_ros.frontend.images import ImageFrontEnd
 from hmr_ros.frontend.search import mesh_boxes
 from hmr_ros.frontend.view_selection import best_views
@@ -130,8 +130,8 @@ class RemoteFrontEnd:
             effort = Effort.FULL
             if prediction.state is State.TENTATIVE and not sent:
                 effort = Effort.PENDING
-            elif may_refine(prediction, views, len(chosen)) and not self._thorough:
-                effort = Effort.REFINE
+            elif not self._thorough:
+                effort = least_effort(prediction, views, len(chosen))
             results.append(Observed([sent[name] for name in chosen], prediction, effort))
         return results
 

@@ -37,13 +37,13 @@ class Humans:
         self._sized = {id: body for id, body in self._sized.items() if id in ids}
         for body in bodies:
             self._describe(body)
-            states, framed = self._people.heard(body.id, "joint_states"), self._tf and self._tf.get_subscription_count()
-            if not body.fitted or not (states or framed):  # Neither message could say that a pose was not measured.
-                continue
-            links = rep155.links(self._model.posed(self._model.pose_of(body)))
+        framed = self._tf and self._tf.get_subscription_count()
+        # Neither TF nor a joint state could say that a pose was not measured.
+        wanted = [body for body in bodies if body.fitted and (framed or self._people.heard(body.id, "joint_states"))]
+        for body, links in zip(wanted, rep155.links_of(self._model, wanted), strict=True):
             if framed:
                 transforms += messages.builder.body_transforms(header, body.id, links + palm_links(body))
-            if states:
+            if states := self._people.heard(body.id, "joint_states"):
                 angles = {f"{link.joint or link.name}_{body.id}": link.angle for link in links if link.axis is not None}
                 states.publish(JointState(header=header, name=list(angles), position=list(angles.values())))
         if self._tf and transforms:

@@ -75,6 +75,8 @@ class Fusion(Generic[Input, Kind]):
             self.restart()
         self._stamp = stamp
         with one_blas_thread():
+            if self._prepare:
+                self._prepare(views)
             faults = self._faults(views)
             working = self._arrange([self._periods.filled_in(view) for view in views if not faults[view.camera.name]])
             self._views = {view.camera.name: view for view in working}
@@ -127,7 +129,9 @@ class Fusion(Generic[Input, Kind]):
         }
         return {name: view.camera for name, view in self._heard.items()}
 
-    def _follow(self, views: Sequence[Input], tracks: Sequence[Track], upcoming: Sequence[Input] = ()) -> dict[Track, Observed[Kind]]:
+    def _follow(
+        self, views: Sequence[Input], tracks: Sequence[Track], upcoming: Sequence[Input] = ()
+    ) -> dict[Track, Observed[Kind]]:
         """Predicts, observes, estimates and updates these tracks."""
         if not tracks:
             return {}
@@ -146,7 +150,7 @@ class Fusion(Generic[Input, Kind]):
         due = {
             track: replace(own, observations=self._trusted(own.observations))
             for track, own in observed.items()
-            if own.effort in (Effort.FULL, Effort.REFINE)
+            if own.effort not in (Effort.UNCHANGED, Effort.PENDING)
         }
         estimates = dict(zip(due, self._estimate(list(due.values())), strict=True))
         self.tracks.update(estimates, self._stamp, [t for t, own in observed.items() if own.effort is Effort.UNCHANGED])

@@ -37,7 +37,7 @@ def expected_frame(describer: Describer, frame: Frame) -> Frame:
     joints = np.array([body.forecast_joints for body in frame.bodies])
     covariances = np.array([body.forecast_covariance for body in frame.bodies])
     with one_blas_thread():
-        poses = _reaching(describer, Pose.stack([describer.model.pose_of(body) for body in frame.bodies]), joints)
+        poses = _reaching(describer, describer.model.poses_of(frame.bodies), joints)
         posed = describer.fields(describer.model.posed(poses))
     bodies = tuple(
         Body(

@@ -10,7 +10,7 @@ from hmr_ros.body.fitting import Linearised
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import ANGLES, MOTION, ROOT, SHAPE, Pose
 from hmr_ros.body.skeleton import BETAS, JOINTS
-from hmr_ros.data.bodies import PARAMETERS, Body
+from hmr_ros.data.bodies import Body
 from hmr_ros.data.measurements import Measurements
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
@@ -63,9 +63,7 @@ class FrameCosts:
     def __init__(self, points: Points, bodies: Sequence[Body]) -> None:
         """`points` end in the joints."""
         self._bodies = bodies
-        self._poses = points.model.from_smpl(
-            *(np.array([getattr(body, name) for body in bodies]) for name in PARAMETERS)
-        )
+        self._poses = points.model.poses_of(bodies)
         fitted = Linearised.at(points, self._poses)
         self._jacobians = np.ascontiguousarray(fitted.jacobian[:, -JOINTS:])
         measurements = [body.evidence.measurements if body.evidence else None for body in bodies]

@@ -82,7 +82,7 @@ class Trail:
 
 
 def _lucas_kanade(before: Array, after: Array, start: Array, guess: Array) -> tuple[Array, ...]:
-    """Where the points end, whether they were found, how unlike their windows are, and some of those windows' pixels."""
+    """Where the points end, whether they were found, how unlike their windows are, and samples of the windows."""
     ends, found, errors = cv2.calcOpticalFlowPyrLK(
         before,
         after,

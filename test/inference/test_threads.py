@@ -1,8 +1,9 @@
 import itertools
+import threading
 
 import pytest
 
-from hmr_ros.inference.threads import parallel_map, prefetched
+from hmr_ros.inference.threads import READ_AHEAD, Background, Prefetched, parallel_map
 
 
 def test_jobs_that_wait_for_other_jobs_finish_in_order():
@@ -10,20 +11,28 @@ def test_jobs_that_wait_for_other_jobs_finish_in_order():
     assert sums == [sum(i * i for i in range(n)) for n in range(12)]
 
 
-def test_items_come_in_order_and_only_one_ahead_and_so_does_an_error():
+def test_items_come_in_order_and_only_a_few_ahead_and_so_does_an_error():
     made = itertools.count()
-    items = prefetched([1 / (20 - next(made))] for _ in range(30))
+    items = Prefetched([1 / (20 - next(made))] for _ in range(30))
     assert [next(items) for _ in range(20)] == [[1 / (20 - n)] for n in range(20)]
     with pytest.raises(ZeroDivisionError):
         next(items)
 
     made = itertools.count()
-    assert next(prefetched([number] for number in made)) == [0]
-    assert next(made) <= 2
+    assert next(Prefetched([number] for number in made)) == [0]
+    assert next(made) <= 1 + READ_AHEAD
 
 
-def test_streams_that_share_a_group_each_keep_their_order():
-    group = []
-    streams = [prefetched(iter(range(start, start + 50)), group) for start in (0, 100)]
-    assert list(zip(*streams, strict=True)) == [(n, n + 100) for n in range(50)]
-    assert not group
+def test_streams_that_are_read_together_each_keep_their_order():
+    streams = [Prefetched(iter(range(start, start + 500))) for start in (0, 1000)]
+    assert list(zip(*streams, strict=True)) == [(n, n + 1000) for n in range(500)]
+    assert [next(stream, None) for stream in streams] == [None, None]
+
+
+def test_a_thread_that_waits_for_a_job_reads_ahead_meanwhile():
+    begun, read = threading.Event(), threading.Event()
+    job = Background(lambda: begun.set() or read.wait(10))
+    begun.wait(10)
+    items = Prefetched(read.set() or number for number in range(3))
+    assert job.result()
+    assert list(items) == [0, 1, 2]
