@@ -93,9 +93,9 @@ class PaffEstimator:
             near = {row: fits[row].estimate.pose for row in near if fits[row].moved_m > SETTLED_M}
         fits = {row: f for row, f in fits.items() if f.legs_seen and not f.poor and f.agreement.swapped.mean() <= 0.5}
 
-        brief = {row: pose for row, pose in poses.items() if people[row].effort is Effort.BRIEF}
-        warm = self._run(people, brief, stamp, Effort.BRIEF)
-        warm |= self._run(people, {row: pose for row, pose in poses.items() if row not in fits | warm}, stamp)
+        left = {row: pose for row, pose in poses.items() if row not in fits}
+        brief = {row: left.pop(row) for row in list(left) if people[row].effort is not Effort.FULL}
+        warm = self._run(people, brief, stamp, Effort.BRIEF) | self._run(people, left, stamp)
         doubtful = [
             row for row, fit in warm.items() if _distrusted(fit, people[row]) or (fit.poor and not fit.estimate.flipped)
         ]

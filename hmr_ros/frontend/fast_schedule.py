@@ -26,7 +26,7 @@ SLOWEST_FOLLOWED_S = 0.075  # Neither flow nor a prediction can bridge a longer 
 SLOW_SHARE, BRISK_M_S = 0.6, 2.0  # A person earns this share of the encodings at rest, and all once a limb is so fast.
 STILL_PX = 1.0  # A person is unchanged while no confident keypoint has moved this far in any crop.
 REFRESH_S = 0.45  # An unchanged person still has a view encoded this often.
-GOOD_AGREEMENT = 0.92  # While the views agree less than this a limb may be lost, and all of PaFF runs twice as often.
+GOOD_AGREEMENT = 0.92  # While the views agree less than this a limb may be lost, and the fit restarts twice as often.
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,10 +198,12 @@ class FastSchedule:
             crop.estimated = crop.observation
         count = sum(crop.observation.camera.name in prediction.seen_by for crop in crops)
         slipped = prediction.agreement < GOOD_AGREEMENT and person.clock - person.restarted_at >= REFRESH_S / 2
-        if self._calibrated and not slipped:
-            return least_effort(prediction, views, count + person.still)  # That they have not moved is worth a view.
+        # That the person has not moved is worth one more view.
+        effort = least_effort(prediction, views, count + person.still) if self._calibrated else Effort.FULL
+        if effort is Effort.REFINE and not slipped:
+            return effort
         person.restarted_at = person.clock
-        return Effort.FULL
+        return Effort.BRIEF if effort is Effort.REFINE else effort
 
 
 def _placed(views: Sequence[View], prediction: Prediction, names: Sequence[str]) -> dict[str, View]:
