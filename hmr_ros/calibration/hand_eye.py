@@ -56,7 +56,8 @@ def _hand_eye(seen: Sightings, T_world_flange: Array, size: float) -> tuple[Moun
     pull = SIZE_PULL_M * np.sqrt(count) / size
     found = np.linalg.lstsq(np.r_[rows, pull * np.eye(1, 7)], np.r_[places, pull * size], rcond=None)[0]
     misses = np.linalg.norm((rows @ found - places).reshape(-1, 3), axis=1) + LEVER_M * angles.min(1)
-    return Mount(rigid(mount, found[1:4]), float(found[0])), float(misses.mean())
+    # A motion that is not the marker's can give a negative size, under which every miss would pass for small.
+    return Mount(rigid(mount, found[1:4]), abs(float(found[0]))), float(misses.mean())
 
 
 def _best_lag(seen: Sightings, arm: Trajectory, likeliest: float, misfit: Callable[[Sightings, Array], float]) -> float:

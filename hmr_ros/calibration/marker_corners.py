@@ -2,6 +2,7 @@
 
 The detector's own corners lie inside the true ones by a share of the blur. On a marker 40 pixels wide, that alone puts
 a camera several centimetres too far away. The pattern has edges of both kinds, so the fit has no such bias.
+Round a small marker the white margin is only a pixel or two wide, so the fit allows for what blurs in from beyond it.
 """
 
 from math import erf, factorial
@@ -10,6 +11,7 @@ import cv2
 import numpy as np
 
 from hmr_ros.calibration.marker import CELLS, CORNERS, black_cells, detected
+from hmr_ros.calibration.marker_sheet import PAGE_MM, SIDE_MM
 from hmr_ros.geometry import Array, Float
 from hmr_ros.geometry.cameras import Lens
 from hmr_ros.geometry.least_squares import Quadratic
@@ -17,9 +19,11 @@ from hmr_ros.geometry.rotations import look_along, unit
 
 EDGES = np.linspace(-0.5, 0.5, CELLS + 1)
 MARGIN = 0.06  # Of white paper round the square that is fitted too, in sides.
+HALF_SHEET = np.array(PAGE_MM) / SIDE_MM / 2  # In sides.
 LIGHT = 255 * np.linspace(0, 1, 256) ** 2.2  # Of each grey level, in most cameras. It is the light that a lens blurs.
 SIGMAS = np.linspace(-8, 8, 4001)
 NORMAL_CDF = np.array([(1 + erf(sigmas / np.sqrt(2))) / 2 for sigmas in SIGMAS])
+DAMPING = 1e-3
 MOST_PIXELS = 4000
 MOST_STEPS, SETTLED_PX = 12, 0.01
 WORST_MISFIT = 0.12  # Of the contrast. A marker that is partly covered, or something else, fits worse.
@@ -28,6 +32,10 @@ SHARPENING, SHARPENED_PX, ENLARGED_UP_TO_PX = 2.5, 1.2, 1000
 
 def _plane(rays: Float[Array, "*batch 3"]) -> Float[Array, "*batch 2"]:
     return rays[..., :2] / rays[..., 2:]
+
+
+def _normal_cdf(sigmas: Array) -> Array:
+    return np.asarray(np.interp(sigmas, SIGMAS, NORMAL_CDF))
 
 
 def _pattern(places: Float[Array, "pixels 2"], spreads: Float[Array, "pixels 2 2"]) -> tuple[Array, Array, Array]:
@@ -40,7 +48,7 @@ def _pattern(places: Float[Array, "pixels 2"], spreads: Float[Array, "pixels 2 2
     correlation = (spreads[:, 0] * spreads[:, 1]).sum(-1) / blurs.prod(-1)
     past = ((places.T[..., None] - EDGES) / blurs.T[..., None]).clip(-8, 8)
     bell = np.exp(-past * past / 2) / np.sqrt(2 * np.pi)
-    derivatives = np.array([np.interp(past, SIGMAS, NORMAL_CDF), bell, -past * bell, (past * past - 1) * bell])
+    derivatives = np.array([_normal_cdf(past), bell, -past * bell, (past * past - 1) * bell])
     x, y = -np.diff(derivatives).swapaxes(0, 1)
     orders = np.einsum("ipc,jpc->ijp", x, y @ black_cells()[::-1])
 
@@ -50,6 +58,18 @@ def _pattern(places: Float[Array, "pixels 2"], spreads: Float[Array, "pixels 2 2
 
     widening = derivative(2, 0) + derivative(0, 2) + 2 * correlation * derivative(1, 1)
     return derivative(0, 0), np.c_[derivative(1, 0), derivative(0, 1)] / blurs, widening
+
+
+def _surroundings(places: Float[Array, "pixels 2"], spreads: Float[Array, "pixels 2 2"]) -> Float[Array, "pixels 4"]:
+    """The share of the light at these places that comes from beyond each of the sheet's four edges."""
+    blurs = np.linalg.norm(spreads, axis=-1)
+    return _normal_cdf(np.c_[(places - HALF_SHEET) / blurs, (-places - HALF_SHEET) / blurs])
+
+
+def _least_squares(residuals: Float[Array, " pixels"], jacobian: Float[Array, "pixels size"]) -> Float[Array, " size"]:
+    """Damped, since nothing of the surroundings reaches a sharp marker."""
+    size = jacobian.shape[1]
+    return (Quadratic.of(residuals, jacobian) + Quadratic.pull(np.zeros(size), DAMPING * np.eye(size))).minimum()
 
 
 def _fitted(grey: Array, lens: Lens, rough: Float[Array, "4 2"]) -> Float[Array, "4 3"] | None:
@@ -80,7 +100,8 @@ def _fitted(grey: Array, lens: Lens, rough: Float[Array, "4 2"]) -> Float[Array,
         black, slopes, widening = _pattern(places, blur_px * per_pixel)
         # The paper's level, the contrast, the camera's tone curve, and light that falls unevenly.
         shades = np.c_[plane[:, 2], black, black * (1 - black), places, places * black[:, None]]
-        levels = np.linalg.lstsq(shades, values, rcond=None)[0]
+        shades = np.c_[shades, _surroundings(places, blur_px * per_pixel)]
+        levels = _least_squares(-values, shades)
         if not levels[1] < 0:
             return None
         misfit = shades @ levels - values
@@ -88,8 +109,7 @@ def _fitted(grey: Array, lens: Lens, rough: Float[Array, "4 2"]) -> Float[Array,
         by_warp = np.c_[slopes[:, :1] * homogeneous, slopes[:, 1:] * homogeneous]
         by_warp = np.c_[by_warp, -(slopes * places).sum(1, keepdims=True) * places]
         gain = levels[1] + levels[2] * (1 - 2 * black)
-        problem = Quadratic.of(misfit, np.c_[gain[:, None] * np.c_[by_warp, widening], shades])
-        step = (problem + Quadratic.pull(np.zeros(len(problem.gradient)), np.eye(len(problem.gradient)))).minimum()
+        step = _least_squares(misfit, np.c_[gain[:, None] * np.c_[by_warp, widening], shades])
         before = outline(1)
         to_marker = (np.eye(3) + np.r_[step[:8], 0].reshape(3, 3)) @ to_marker
         blur_px = max(blur_px * np.exp(step[8].clip(-0.5, 0.5)), 0.3)

@@ -26,9 +26,20 @@ MOST_INDEPENDENT = 2  # An arm's errors change slowly with its pose, so a camera
 LAG_SPREAD_S, SIZE_SPREAD, ANY_SPREAD = 0.5, 0.2, 10.0  # Priors about the first guess.
 SHRINKAGE = 0.02  # A covariance from few draws is too sure of some directions.
 LEAST_PERSON_SIGMAS = np.repeat([np.radians(0.1), 0.005], 3)
+ELEVATION_SPREAD, PELVIS_M = np.radians(0.7), 0.9
 LAG_REACH_S = 0.05  # Of the derivative by a lag. Over less, the jitter of TF would pass for motion that tells the lag.
 MOST_STEPS, SETTLED = 30, 1e-3  # The fit ends when a step promises to gain less than this in chi squared.
 NUDGE = 1e-3
+
+
+def _elevation_error(T_camera_floor: Float[Array, "cameras 4 4"]) -> Float[Array, " 6*cameras"]:
+    """One sigma of an error that the cameras share: the network shows a person to each as from too low or too high.
+
+    That swings every camera about the person by one angle. Those that see the marker measure it for the others.
+    """
+    pelvis = matvec(T_camera_floor[:, :3], np.array([0, 0, PELVIS_M, 1]))
+    turns = ELEVATION_SPREAD * unit(np.cross(T_camera_floor[:, :3, 2], pelvis))
+    return np.asarray(np.c_[turns, np.cross(pelvis, turns)].ravel())
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +57,8 @@ class PersonRig:
         draws = (found.sigmas.draws * np.repeat([1, size_of(poses)], 3)).reshape(len(found.sigmas.draws), -1)
         covariance = draws.T @ draws / len(draws)
         covariance += np.diag(SHRINKAGE * covariance.diagonal() + np.tile(LEAST_PERSON_SIGMAS, len(poses)) ** 2)
+        shared = _elevation_error(poses)
+        covariance += np.outer(shared, shared)
         return cls(poses, np.linalg.inv(np.linalg.cholesky(covariance)), found.scale_sigma, found.floor_seen)
 
 

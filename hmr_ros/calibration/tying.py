@@ -152,6 +152,8 @@ def _trusted(solution: Solution, evidence: Evidence) -> Tied:
     advice = f"{CLOSER} A camera that faces the marker squarely tells its tilt worst."
     if not len(evidence.sightings[camera]):
         advice = "Let it see the marker, or record the person for longer, walking about and waving their arms."
+        if sum(len(seen) > 0 for seen in evidence.sightings) == 1:
+            advice += " With one camera on the marker, the person's size sets the scale: give --height or --baseline."
     elif evidence.arm:
         advice = "Let it see the marker in places far apart, and tilted by 30 degrees or more about two axes."
         if solution.lag_sigmas[camera] > LAG_SPREAD_S / 4:

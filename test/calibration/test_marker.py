@@ -13,6 +13,7 @@ from hmr_ros.geometry.transforms import apply, rigid
 from support import markers, scenes
 
 ON_A_TABLE = rigid(exp(np.array([0.1, 0, 1])), np.array([0.5, 0.3, 0.3]))
+ON_THE_FLOOR = rigid(exp(np.array([0, 0, 0.2])), np.zeros(3))
 
 
 def test_the_sheet_fits_a4_and_letter_and_has_the_marker_at_its_size_along_its_axes():
@@ -37,6 +38,16 @@ def test_corners_are_found_to_a_tenth_of_a_pixel_through_any_lens(camera, gamma)
     (rays,) = markers_in(image[..., 1], camera.lens)
     errors = camera.lens.project(rays) - camera.project(apply(ON_A_TABLE, 0.3 * CORNERS))
     assert np.sqrt((errors**2).mean()) < 0.1
+
+
+@pytest.mark.parametrize("room", [20, 90, 240])
+def test_what_surrounds_the_sheet_does_not_move_a_small_markers_corners(room, monkeypatch):
+    camera = scenes.camera("a", (2.6, 0, 1.3), (640, 480), 480, at=(0, 0, 0))
+    monkeypatch.setattr(markers, "_empty", lambda _: np.full((480, 640, 3), room, np.uint8))
+    image = markers.photograph(camera, ON_THE_FLOOR, np.random.default_rng(0), blur_px=1, noise=0.5)
+    (rays,) = markers_in(image[..., 1], camera.lens)
+    errors = camera.lens.project(rays) - camera.project(apply(ON_THE_FLOOR, SIZE_M * CORNERS))
+    assert np.sqrt((errors**2).mean()) < 0.04
 
 
 def test_a_marker_that_is_partly_covered_gives_no_corners():

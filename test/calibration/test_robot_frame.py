@@ -201,6 +201,7 @@ def stop_and_go(seconds):
         ({"move": circling}, "lag behind TF cannot be told"),
         ({"move": markers.flange_at, "clock": 300}, r"-300\.0 s.*one clock"),
         ({"move": markers.flange_at, "lag": lambda _: 4}, "No rig fits.*one clock"),
+        ({"move": lambda stamp: markers.flange_at(1.3 * stamp), "lag": lambda stamp: 0.23 * stamp + 0.1}, "No rig"),
         ({"move": markers.flange_at, "lag": lambda stamp: 0.3 * np.sin(stamp)}, "No rig fits.*steadily"),
     ],
 )
@@ -228,9 +229,34 @@ def test_the_sigmas_grow_with_the_noise_and_cover_the_errors():
 
 
 @cache
-def person_rig(model):
+def by_person(model):
     unplaced = [camera.at_origin for camera in footage.RIG]
-    return PersonRig.of(calibrate(model, footage.footage(unplaced, samples=30), Known(frozenset("abcd"))))
+    return calibrate(model, footage.footage(unplaced, samples=30), Known(frozenset("abcd")))
+
+
+def person_rig(model):
+    return PersonRig.of(by_person(model))
+
+
+def seen_by_the_first(count):
+    rng = np.random.default_rng(0)
+    sightings = [sighted(camera, np.eye(4), [0], rng, 0.01) for camera in footage.RIG]
+    return tying.lying([seen[np.array([index < count])] for index, seen in enumerate(sightings)], np.eye(4), SIZE_M)
+
+
+def test_cameras_that_see_the_marker_mend_an_error_of_elevation_that_all_share(model):
+    def lowered(camera):
+        pelvis = np.array([0, 0, 0.9])
+        turn = exp(np.radians(0.4) * unit(np.cross([0, 0, 1], camera.centre)))
+        return scenes.moved(camera, rigid(turn, pelvis - turn @ pelvis))
+
+    person = PersonRig.of(replace(by_person(model), cameras=[lowered(camera) for camera in footage.RIG]))
+    assert_placed(tying.tied(seen_by_the_first(3), person).cameras, footage.RIG)
+
+
+def test_one_camera_on_the_marker_asks_for_the_persons_height(model):
+    with pytest.raises(HmrError, match="--height"):
+        tying.tied(seen_by_the_first(1), person_rig(model))
 
 
 def test_a_person_settles_which_way_a_small_marker_tilts(model):
