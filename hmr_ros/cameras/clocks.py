@@ -55,7 +55,7 @@ class Clocks:
         suspected = self.suspected.get(camera, 0.0)
         if camera in self._surveyed:
             self.offsets[camera] = self._surveyed[camera]
-        elif suspected and self.is_off.get(camera, not self.movement.lately):
+        elif suspected and self.is_off.get(camera, self.movement.still):
             self.offsets[camera] = suspected
         else:
             self.offsets[camera] = 0.0

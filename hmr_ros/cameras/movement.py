@@ -55,6 +55,11 @@ class Movement:
             if stamp > series[-1][0] - LATELY_S
         )
 
+    @property
+    def still(self) -> bool:
+        """Whether images have shown that nothing moves."""
+        return any(self._series.values()) and not self.lately
+
     def evidence(self, camera: str, offset: float, others: Mapping[str, float]) -> float:
         """By how many sigmas the camera moves more like the `others` with this offset on its stamps than with none.
 

@@ -16,6 +16,7 @@ class _Item(NamedTuple):
     nanoseconds: int
     frame: str
     view: EdgeView
+    changed: float
 
 
 class EdgeInput(Source):
@@ -32,7 +33,10 @@ class EdgeInput(Source):
         except ValueError as error:
             return self.reject(f"a message cannot be read ({error}). Run one release on all the machines")
         self.frame = message.camera_frame
-        self.deliver(self, _Item(nanoseconds_of(message.header.stamp), self.frame, view), message.held)
+        self.deliver(self, _Item(nanoseconds_of(message.header.stamp), self.frame, view, message.changed), message.held)
+
+    def changed(self, item: _Item) -> float:
+        return item.changed
 
     def view(self, decoded: _Item, stamp: float, period: float, deadline: float) -> EdgeView:
         """With the stamp as the synchroniser has corrected it."""

@@ -5,6 +5,7 @@ import sys
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from hmr_ros import msg  # type: ignore[attr-defined]
+from hmr_ros.cameras.movement import Changes
 from hmr_ros.data.bodies import CameraReport
 from hmr_ros.data.settings import Settings
 from hmr_ros.frontend.remote import Edge, Wanted
@@ -21,6 +22,7 @@ class EncoderNode(HmrNode):
         super().__init__("encoder")
         self._own = own = self.chosen(FusionSettings)
         self._edges = {name: Edge(self.chosen(Settings)) for name in own.cameras}
+        self._changes = {name: Changes() for name in own.cameras}
         self._looks = {name: self.create_publisher(msg.Looks, looks_topic(name), LOOKS_DEPTH) for name in own.cameras}
         self._cameras = CameraInputs(self, own, calibrated=True)
         self._inputs = Inputs(self, self._cameras, own.sync, own.sync_wait)
@@ -47,6 +49,7 @@ class EncoderNode(HmrNode):
                 name, seen = view.camera.name, self._edges[view.camera.name].step(view, self._wanted)
                 header = messages.header(nanoseconds + round((view.stamp - newest) * 1e9), self._own.world_frame)
                 message = edge_messages.from_edge_view(header, self._inputs.sources[name].frame, seen)
+                message.changed = float(self._changes[name].share(view.image.thumbnail))
                 message.held = float(self.seconds() - self._inputs.arrivals[name])
                 self._looks[name].publish(message)
                 self._inputs.reports[name] = CameraReport(name, seen.fault)

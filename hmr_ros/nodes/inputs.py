@@ -44,7 +44,7 @@ class Source:
 
     def changed(self, item: Any) -> float:
         """The share of its image that changed since the last, or NaN if that is unknown. It may raise an HmrError."""
-        return np.nan
+        raise NotImplementedError
 
     def losing(self) -> str:
         """What to do about the items that are lost on their way, if any are."""

@@ -23,14 +23,18 @@ def walking(name, time):
     return np.tile(200 * (8 - np.abs(np.arange(160) - place)).clip(0, 1), (90, 1)).astype(np.int16)
 
 
-def play(synchroniser, images, busy=0.0, scene=None):
+def still(name, time):
+    return walking(name, 0)
+
+
+def play(synchroniser, images, busy=0.0, scene=still):
     """Each frame's time of release, and its cameras' true times."""
     images, frames, free = sorted(images), [], 0
     changes = defaultdict(Changes)
     for now in np.arange(0, images[-1][0] + 0.3, 0.002):
         while images and images[0][0] <= now:
             arrival, name, stamp, truth = images.pop(0)
-            if scene and synchroniser.clocks.in_doubt:
+            if synchroniser.clocks and synchroniser.clocks.in_doubt:
                 synchroniser.clocks.show(name, stamp, changes[name].share(scene(name, truth)))
             synchroniser.add(name, stamp, 100 + arrival, truth)
         if now >= free and (frame := synchroniser.take(100 + now, busy or np.inf)):
@@ -73,7 +77,7 @@ def test_true_stamps_that_come_late_are_believed(late, delay):
     synchroniser = live("abcd")
     images = [image for name in "abcd" for image in feed(name, end=5, delay=delay if name in late else 0.01)]
     frames = play(synchroniser, images, scene=walking)
-    assert all(np.ptp(list(frame.values())) < 0.01 for _, frame in between(frames, delay + 0.15, 5))
+    assert all(np.ptp(list(frame.values())) < 0.01 for _, frame in frames)
     assert not synchroniser.clocks.in_doubt and not any(synchroniser.clocks.offsets.values())
 
 
@@ -82,6 +86,13 @@ def test_movement_shows_that_a_clock_is_behind(clock):
     frames = play(live("abc"), feed("a", end=5, clock=clock) + feed("b", end=5) + feed("c", end=5), scene=walking)
     assert all(np.ptp(list(frame.values())) < 0.01 for _, frame in frames)
     assert all(len(frame) == 3 for _, frame in between(frames, 3, 5))
+
+
+def test_stamps_are_believed_while_no_image_has_shown_anything():
+    synchroniser = live("ab")
+    for arrival, name, stamp, truth in sorted(feed("a") + feed("b", delay=0.4)):
+        synchroniser.add(name, stamp, 100 + arrival, truth)
+        assert not any(synchroniser.clocks.offsets.values())
 
 
 def test_a_late_camera_is_no_jump_back_in_time_when_the_others_pause():

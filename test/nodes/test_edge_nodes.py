@@ -1,6 +1,10 @@
+import time
+
 import numpy as np
+import pytest
 from tf2_msgs.msg import TFMessage
 
+from hmr_ros.cameras.clocks import RESTART_S
 from hmr_ros.geometry.rotations import exp
 from hmr_ros.geometry.transforms import invert, rigid
 from hmr_ros.nodes.base import STATIC_TF
@@ -22,6 +26,32 @@ def test_edges_send_no_images_and_one_that_dies_is_a_failing_camera():
         edges[1].kill()
         robot.says("fusion: /c", "silent")
         assert robot.sees(["/a", "/b"]).bodies[0].id == "p1"
+
+
+def test_a_late_edge_keeps_its_stamps_and_one_whose_clock_is_behind_is_corrected():
+    drivers = [Driver(f"/{camera.name}/image_raw", f"{camera.name}_optical", camera) for camera in RIG[:2]]
+    rooms, rng = [scenes.photograph(driver.camera, {}) for driver in drivers], np.random.default_rng(0)
+
+    def move_a_blind(_):
+        rows = rng.integers(10, 100)
+        for driver, room in zip(drivers, rooms, strict=True):
+            driver.picture = np.r_[np.full_like(room[:rows], 250), room[rows:]]
+
+    def offset(words):
+        return float({own.key: own.value for own in robot.says("fusion: /b", words).values}["clock_offset_s"])
+
+    with ros.robot(drivers) as robot:
+        robot.place()
+        robot.on_tick, drivers[1].delay = move_a_blind, 0.55
+        for name in ("/a", "/b"):
+            robot.start("encoder", cameras=[name])
+        robot.start("fusion", cameras=["/a", "/b"], edges=True)
+        assert offset("late") == 0
+        drivers[1].images = False
+        robot.says("fusion: /b", "silent")
+        time.sleep(RESTART_S)
+        vars(drivers[1]).update(images=True, delay=0, clock=-0.9)
+        assert offset("stamps are corrected") == pytest.approx(0.9, abs=0.2)
 
 
 def test_a_calibration_is_published_to_the_root_of_each_camera_that_lacks_a_place(tmp_path):
