@@ -2,6 +2,7 @@
 
 PYTHONPATH=test python benchmarks/robot_camera.py
 
+The argument `legs` draws the people and the cameras at random instead, with only the legs in view.
 Under ROS, the argument `nodes` gives the nodes' delay and CPU time instead.
 """
 
@@ -49,6 +50,35 @@ def errors(posture, distance, variants):
     return 100 * np.transpose(found)
 
 
+def random_legs(rng):
+    """The last frame's error, in centimetres and in sigmas, of someone who stands or walks at 0.6 m/s."""
+    distance, height, focal, stature, heading, start, shown = rng.uniform(
+        (1, 0.25, 380, 1.5, -np.pi, 0, 0.7), (4, 1.1, 600, 1.95, np.pi, 2, 1.1)
+    )
+    betas, build = shape_of_stature(load_body(), np.array(stature)), rng.normal(0, 0.7, 10)
+    betas = betas + build - betas * (betas @ build) / (betas @ betas)
+    speed, outfit, poses = rng.choice([0, 0.6]), int(rng.integers(3)), []
+    for seconds in np.arange(FRAMES) / RATE:
+        place = speed * seconds * np.array([np.sin(heading), -np.cos(heading)])
+        pose = replace(scenes.pose_at(start + speed * seconds, place, heading), betas=betas)
+        poses.append(replace(pose, position=pose.position - [0, 0, load_body().vertices(pose)[:, 2].min()]))
+    pitch = np.arctan((shown * poses[0].position[2] - height) / distance) - np.arctan(240 / focal)
+    camera = scenes.camera("front", (0, -distance, height), focal=focal, at=(0, 0, height + distance * np.tan(pitch)))
+    frames = [[depth.view(camera, {outfit: pose}, frame / RATE)] for frame, pose in enumerate(poses)]
+    for body in list(Pipeline().run(frames))[-1].bodies:
+        miss = body.joints[0] - poses[-1].position
+        return 100 * np.linalg.norm(miss), np.sqrt(miss @ np.linalg.solve(body.covariance[0], miss))
+    return np.nan, np.nan
+
+
+def legs():
+    centimetres, sigmas = np.transpose([random_legs(np.random.default_rng(seed)) for seed in range(30)])
+    print(f"Found {np.isfinite(centimetres).sum()} of 30, and {(centimetres < 5).sum()} within 5 cm.")
+    print(
+        f"Median {np.nanmedian(centimetres):.1f}, worst {np.nanmax(centimetres):.0f}, {np.nanmax(sigmas):.1f} sigmas."
+    )
+
+
 def through_nodes():
     from footage import there_and_back
     from topics import at_camera_rate, running
@@ -79,4 +109,4 @@ def accuracy():
 
 if __name__ == "__main__":
     own_the_process()
-    through_nodes() if sys.argv[1:] == ["nodes"] else accuracy()
+    {"nodes": through_nodes, "legs": legs, "": accuracy}["".join(sys.argv[1:])]()

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hmr_ros.body.fitting import Linearised
-from hmr_ros.body.landmarks import ANKLES, SEEN_THROUGH, sampled_points
+from hmr_ros.body.landmarks import ANKLES, POINT, SEEN_THROUGH, SHOULDERS, sampled_points
 from hmr_ros.body.meshes import surface
 from hmr_ros.body.model import BodyModel
 from hmr_ros.body.points import Points
@@ -17,13 +17,13 @@ from hmr_ros.body.skeleton import FEET
 from hmr_ros.data.views import BaseView, View
 from hmr_ros.estimation.floor import Floor, Plane
 from hmr_ros.geometry import Array, Float, transforms
+from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
 from hmr_ros.geometry.rotations import unit
 from hmr_ros.tracking.prediction import Prediction
-from hmr_ros.tracking.track import Estimate
-from hmr_ros.vision.relief import noise_m
+from hmr_ros.tracking.track import Estimate, State
+from hmr_ros.vision.relief import CLOTHES_M, noise_m
 
-CLOTHES_M = 0.012  # Also the sole of a shoe.
 SCALE_SIGMAS = {False: 0.12, True: 0.03}  # Of the log of one camera's distance, by whether the size is known.
 
 FACING = 0.4  # The cosine to the ray. Depth nearer to the outline than this has flying pixels and background.
@@ -31,6 +31,8 @@ SURFACE_M, ON_SURFACE_M = 0.02, 0.08  # One sigma of the mesh's surface, and the
 FEWEST_ON_SURFACE = 8
 INDEPENDENT = 6  # The points' errors go together, so all of them count as so many.
 SEEN_THROUGH_COST = 0.7  # Depth from behind the body speaks against it. Depth from in front may be of a table.
+HEADROOM_M = 0.15  # A head that is nearer than this to the image's edge may be imagined,
+SHORTEST_HEADLESS_M = 1.35  # and is, if the depth then makes the person shorter than this.
 
 RESTING_M, FOOT_M = 0.01, 0.035  # One sigma of the lowest point: in the problem, and as the images place it.
 RESTING_SIGMAS = 2.6  # Someone who is further above the floor than this more likely jumps, climbs or sits high.
@@ -61,7 +63,8 @@ class Grounding:
 
     def __call__(
         self, estimate: Estimate, prediction: Prediction | None, views: Mapping[str, BaseView], stamp: float
-    ) -> Estimate:
+    ) -> Estimate | None:
+        """None for a new mesh of someone who is better placed by depth alone, as a coarse body."""
         alone, sized = estimate.origin is not None, bool(prediction and prediction.sized)
         # Without a calibration, only the first camera is known to be in the world.
         seeing = [views[name] for name in estimate.cameras[: 1 if estimate.placements else None]]
@@ -78,6 +81,9 @@ class Grounding:
                 cues.append(cue)
         measured = not alone or bool(with_depth and cues and cues[0].scale)
         estimate = self._with(estimate, cues) if cues else estimate
+        new = prediction is None or prediction.state is State.TENTATIVE
+        if new and alone and with_depth and _is_imagined(estimate, with_depth[0].camera):
+            return None
         if self.floor and measured and estimate.visible[ANKLES].all():
             self.floor.add(estimate.points, stamp)
         return estimate
@@ -141,6 +147,13 @@ class Grounding:
         if estimate.visible[ANKLES].all():
             cost = cost + _balance(body, ankles, plane, estimate.origin)
         return _Cue(cost, lever / (lever - height))
+
+
+def _is_imagined(estimate: Estimate, camera: Camera) -> bool:
+    """Without a face and shoulders, the encoder guesses, or squeezes a whole body into the legs."""
+    overhead = estimate.points[POINT["crown"]] + HEADROOM_M * estimate.pose.rotation[:, 1]
+    head, *shoulders = camera.sees(np.array([overhead, *estimate.points[SHOULDERS]]))
+    return not head and (not any(shoulders) or (estimate.stature or np.inf) < SHORTEST_HEADLESS_M)
 
 
 def _balance(body: Linearised, ankles: Linearised, plane: Plane, origin: Array | None) -> Quadratic:

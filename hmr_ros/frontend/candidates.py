@@ -227,7 +227,8 @@ class Candidates:
                 a, b = (image[cells] - image[cells].mean() for image in (now.thumbnail, self._scanner.first))
                 own.novel = bool((a * b).sum() < SAME_PICTURE * np.sqrt((a * a).sum() * (b * b).sum()) + 1e-9)
             then = own.detected_in  # The camera may have moved since.
+            distance = then.distance_m(own.box)
             detections.append(
-                Detection(then.camera, then.stamp, own.box, own.logit, own.novel, own.key, then.distance_m(own.box))
+                Detection(then.camera, then.stamp, own.box, own.logit, own.novel, own.key, distance, then.depth)
             )
         return detections

@@ -1,4 +1,4 @@
-"""Places a plain pose on the boxes of a person whom no mesh fits."""
+"""Places a body on the boxes of a person whom no mesh fits: on their depth if there is any, or else in a plain pose."""
 
 from collections.abc import Sequence
 
@@ -6,19 +6,21 @@ import numpy as np
 
 from hmr_ros.body.points import Points
 from hmr_ros.body.pose import STEP, Pose
-from hmr_ros.body.prior import ANYBODY, pose_mixture
+from hmr_ros.body.prior import ANYBODY, ShapePrior
+from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
-from hmr_ros.geometry.rotations import exp
+from hmr_ros.tracking import postures
+from hmr_ros.tracking.depth_fit import DepthFit
 from hmr_ros.tracking.track import Estimate
 from hmr_ros.tracking.whereabouts import Whereabouts
-from hmr_ros.vision import boxes
+from hmr_ros.vision import boxes, patches
 from hmr_ros.vision.boxes import Detection
 
 SIZE_M = 0.95  # The root of the area of a whole person's box, which is much the same standing, sitting and lying.
 WIDTH_M, STATURE_M = 0.5, 1.7
 FRONT_M = 0.08  # From a person's front to their middle.
+STRAY_SIGMAS = 4.0  # A patch of depth that lies so far from where the boxes put the person is of something else.
 LIMB_SIGMA_M = 0.25  # Of a joint about its place in the plain pose.
-R_OPTICAL_BODY = np.diag([1.0, -1, -1])  # Upright in the image, and facing the camera.
 
 
 def whereabouts(detection: Detection) -> Whereabouts:
@@ -40,21 +42,43 @@ def whereabouts(detection: Detection) -> Whereabouts:
     )
 
 
-def coarse_estimate(detections: Sequence[Detection], points: Points) -> Estimate:
-    where = Whereabouts.joined([whereabouts(own) for own in detections])
-    largest = max(detections, key=lambda own: boxes.area(own.box))
-    turn = exp(np.array([0, 0, np.pi / 2 * largest.lying]))
-    rotation = largest.camera.T_camera_world[:3, :3].T @ turn @ R_OPTICAL_BODY
-    pose = Pose(where.middle, rotation, np.median(pose_mixture().means, 0), ANYBODY.mean)
-    return Estimate(
-        pose=pose,
-        points=points.positions(points.model.posed(pose)),
-        problem=Quadratic(np.eye(STEP), np.zeros(STEP)),
-        shape=ANYBODY,
-        evidence=None,
-        reprojection_px={own.camera.name: np.nan for own in detections},
-        confidence=0.5,
-        measured=max(own.stamp for own in detections),
-        origin=largest.camera.centre if len(detections) == 1 else None,
-        spread=where.covariance + LIMB_SIGMA_M**2 * np.eye(3),
-    )
+class Placeholder:
+    """One person's coarse body, from when their mesh is lost until they have one again."""
+
+    def __init__(self, points: Points, fitted: Pose | None = None, shape: ShapePrior = ANYBODY) -> None:
+        """`fitted` is the last pose that was fitted to them."""
+        self._points = points
+        self._fitted = fitted
+        self._shape = shape
+        self._depth_fit = DepthFit(points.model, shape)
+        self._placed_on: list[tuple[object, ...]] = []
+
+    def estimate(self, detections: Sequence[Detection]) -> Estimate:
+        largest = max(detections, key=lambda own: boxes.area(own.box))
+        placed_on = [(own.camera.name, own.stamp, *own.box) for own in detections]
+        if placed_on != self._placed_on:  # A box stands for many frames.
+            self._placed_on = placed_on
+            self._pose, self._spread = self._place(largest, Whereabouts.joined(list(map(whereabouts, detections))))
+        return Estimate(
+            pose=self._pose,
+            points=self._points.positions(self._points.model.posed(self._pose)),
+            problem=Quadratic(np.eye(STEP), np.zeros(STEP)),
+            shape=ANYBODY,
+            evidence=None,
+            reprojection_px={own.camera.name: np.nan for own in detections},
+            confidence=0.5,
+            measured=max(own.stamp for own in detections),
+            origin=largest.camera.centre if len(detections) == 1 else None,
+            spread=self._spread + LIMB_SIGMA_M**2 * np.eye(3),
+        )
+
+    def _place(self, detection: Detection, where: Whereabouts) -> tuple[Pose, Array]:
+        camera, depth = detection.camera, detection.depth
+        patch = patches.cut_out(camera, depth, detection.box, postures.up_of(camera)) if depth else None
+        if patch and where.sigmas_from(Whereabouts.seen_from(np.median(patch.points, 0), None)) > STRAY_SIGMAS:
+            patch = None
+        lying = detection.lying or (patch and patch.low and not detection.cut_sides[1])
+        if patch and not lying and (pose := self._depth_fit(patch)):
+            return pose, Whereabouts.seen_from(pose.position, None).covariance
+        pose, doubt = postures.likeliest(self._points, self._shape.mean, detection, where, self._fitted, patch)
+        return pose, where.covariance + doubt

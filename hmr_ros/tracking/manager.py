@@ -10,10 +10,12 @@ known person takes that person's id, which is how a coarse body becomes fitted a
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from hmr_ros.body.points import Points
+from hmr_ros.body.prior import ANYBODY
 from hmr_ros.data.limits import MOST_PEOPLE
 from hmr_ros.data.views import elapsed_s
 from hmr_ros.geometry.cameras import Camera
@@ -36,6 +38,7 @@ class TrackManager:
         self.locked = ""  # The id that is kept for its person, however long they are gone.
         self._ids = ids
         self._points = points
+        self._placeholders = WeakKeyDictionary[Track, coarse.Placeholder]()
         self._keys = count(1)
         self._stamp = np.inf
 
@@ -196,8 +199,10 @@ class TrackManager:
             owners_by_row = {row: tracks[column] for row, column in assign(np.reshape(costs, (len(own), len(tracks))))}
             for row, detection in enumerate(own):
                 if row not in owners_by_row:
-                    estimate = coarse.coarse_estimate([detection], self._points)
-                    self.tracks.append(Track(next(self._keys), estimate, stamp, stamp, State.COARSE))
+                    placeholder = coarse.Placeholder(self._points)
+                    track = Track(next(self._keys), placeholder.estimate([detection]), stamp, stamp, State.COARSE)
+                    self._placeholders[track] = placeholder
+                    self.tracks.append(track)
                 found.setdefault(owners_by_row.get(row, self.tracks[-1]), []).append(detection)
         for track in self.in_state(State.COARSE):
             track.state = State.PREDICTED
@@ -207,7 +212,15 @@ class TrackManager:
             else:
                 track.existence.add_detections(own)
                 track.existence.add_no_mesh(own, self.config)
-                absorb_coarse(track, coarse.coarse_estimate(own, self._points), stamp, self.config)
+                absorb_coarse(track, self._placeholder(track).estimate(own), stamp, self.config)
+
+    def _placeholder(self, track: Track) -> coarse.Placeholder:
+        """It starts afresh whenever a mesh has been fitted in between."""
+        if track not in self._placeholders or not track.estimate.coarse:
+            fitted = None if track.estimate.coarse else track.estimate.pose
+            shape = track.shape if track.shape_evidence.sized else ANYBODY
+            self._placeholders[track] = coarse.Placeholder(self._points, fitted, shape)
+        return self._placeholders[track]
 
     def _name(self, track: Track, stamp: float) -> None:
         if len(self.published) >= self.config.people:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hmr_ros.data.views import Depth
 from hmr_ros.geometry import Array, Bool, Float
 from hmr_ros.geometry.cameras import Camera
 
@@ -24,6 +25,7 @@ class Detection:
     novel: bool  # The pixels differ from those that the camera first had there, so this is no picture on a wall.
     key: int = 0  # That of the prediction whose mesh the box was drawn round, if any.
     distance: float | None = None  # Along the optical axis to the person's front, if the camera has depth.
+    depth: Depth | None = None  # That of the image in which the box was last detected.
 
     @property
     def lying(self) -> bool:

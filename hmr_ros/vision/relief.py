@@ -7,6 +7,7 @@ from hmr_ros.data.views import Depth
 from hmr_ros.geometry import Array
 from hmr_ros.vision.boxes import Box
 
+CLOTHES_M = 0.012  # From the skin to what a camera sees. Also the sole of a shoe.
 SAMPLES = 24  # Along each side of a box.
 LEAST_VALID = 0.6
 FLAT_M = 0.03  # A body stands further out than this from any plane.
@@ -18,22 +19,23 @@ def noise_m(metres: Array) -> Array:
     return 0.003 * metres**2
 
 
-def _grid(depth: Depth, size: tuple[int, int], box: Box, margin: float) -> Array:
+def grid(size: tuple[int, int], box: Box, margin: float, samples: int = SAMPLES) -> Array:
+    """Pixels all over the box, which is grown on each side by this share of its size."""
     border = margin * (box[2:] - box[:2])
     low, high = np.maximum(box[:2] - border, 0), np.minimum(box[2:] + border, np.subtract(size, 1))
-    return depth.at(np.dstack(np.meshgrid(*np.linspace(low, high, SAMPLES).T)), size)
+    return np.dstack(np.meshgrid(*np.linspace(low, high, samples).T))
 
 
 def distance_m(depth: Depth, size: tuple[int, int], box: Box) -> float | None:
     """Along the optical axis, to the front of whoever is in the box."""
-    metres = _grid(depth, size, box, -0.15)
+    metres = depth.at(grid(size, box, -0.15), size)
     valid = metres[np.isfinite(metres)]
     return float(np.quantile(valid, NEAR_SHARE)) if valid.size > LEAST_VALID / 2 * metres.size else None
 
 
 def is_flat(depth: Depth, size: tuple[int, int], box: Box) -> bool:
     """Whether all that is in the box lies in one plane, as a poster or a screen does."""
-    metres = _grid(depth, size, box, 0)
+    metres = depth.at(grid(size, box, 0), size)
     if np.isfinite(metres).mean() < LEAST_VALID:
         return False
     metres = cv2.medianBlur(np.nan_to_num(metres).astype(np.float32), 3)

@@ -132,3 +132,24 @@ def test_a_locked_id_waits_for_its_person_alone():
     assert ids({2: scenes.walker(0)}, 5) == ["p2"]
     assert [ids({}, seconds) for seconds in (6, 8)] == [[]] * 2
     assert ids({0: scenes.pose_at(0, (0.5, 0.5))}, 9) == ["p1"]
+
+
+def looking_down(distance, height):
+    """The image ends 0.9 m above the floor at the origin."""
+    pitch = np.arctan((0.9 - height) / distance) - np.arctan(240 / 420)
+    return scenes.camera("low", (0, -distance, height), focal=420, at=(0, 0, height + distance * np.tan(pitch)))
+
+
+@pytest.mark.parametrize(("distance", "height"), [(1.1, 0.6), (2.5, 0.3)])
+def test_depth_places_the_pelvis_of_someone_who_shows_only_their_legs(distance, height):
+    pose = scenes.pose_at(0.1, heading=0.4)
+    pose = replace(pose, position=pose.position - [0, 0, load_body().vertices(pose)[:, 2].min()])
+    frames = [[depth.view(looking_down(distance, height), {0: pose}, frame / 10)] for frame in range(3)]
+    (body,) = list(Pipeline().run(frames))[-1].bodies
+    assert np.linalg.norm(body.joints[0] - pose.position) < 0.05
+
+
+def test_depth_places_someone_near_whose_head_is_out_of_view_and_whose_legs_a_table_hides():
+    camera = scenes.camera("front", (0, -1, 0.6), focal=380, at=(0, 0, 0.8))
+    frames = [[depth.view(camera, {0: tall()}, frame / 10, table=(0.5, 290))] for frame in range(3)]
+    assert misses(frames, [tall()] * 3)[-1] < 0.06
