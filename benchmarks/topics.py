@@ -17,6 +17,7 @@ from interfaces import in_memory
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
+from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
 from hmr_ros.messages.reading import nanoseconds_of, to_frame
@@ -102,6 +103,7 @@ def running(folder, cameras, first, parameters=None, topics=None, qos=10):
     os.environ.update({"ROS_DOMAIN_ID": "97", **LOOPBACK})
     given = {"cameras": cameras, "calibration": str(folder / "calibration.toml"), **(parameters or {})}
     with spinning("benchmark") as node, ExitStack() as stack:
+        node.create_subscription(TFMessage, "/tf", lambda _: None, 100, raw=True)  # Nobody would run without it.
         drivers, began, nodes = Drivers(node, topics or cameras, qos=qos), time.time(), []
         for name in ("fusion", "temporal"):
             own = {item.name: given[item.name] for item in PARAMETERS[name] if item.name in given}

@@ -76,7 +76,10 @@ class People:
         """The frames that have `lag` others after them. Each must then be handed to `smoothed`, in order."""
         due = [self.waiting.popleft() for _ in range(len(self.waiting) - lag)]
         return [
-            (frame, [(person, person and tokens and person.history.window(tokens)) for person, tokens in members])
+            (
+                frame,
+                [(person, person.history.window(tokens) if person and tokens else None) for person, tokens in members],
+            )
             for frame, members in due
         ]
 

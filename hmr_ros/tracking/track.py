@@ -48,7 +48,7 @@ class Estimate:
     confidence: float  # How well the mesh fits, from 0 to 1.
     measured: float  # The stamp of the newest image that it rests on.
     origin: Float[Array, " 3"] | None = None  # If the distance rests on one camera alone, that camera's centre.
-    spread: Float[Array, "3 3"] | None = None  # For a coarse body, the covariance of each of its joints.
+    spread: Float[Array, "*joints 3 3"] | None = None  # For a coarse body, the covariance of each of its joints.
     visible: Bool[Array, " 17"] = field(default_factory=lambda: np.zeros(17, bool))  # The keypoints that a view shows.
     agreement: float = 1  # The share of the views' keypoints that lie on the body.
     flipped: bool = False  # Every view would have the body face the other way.
