@@ -19,6 +19,7 @@ from hmr_ros.vision.encoder import VISIBLE, Encoded
 from hmr_ros.vision.observations import KEYPOINTS, CropObservation
 
 FOLLOWED_WELL = 0.5  # Only less trust in the flow than this lowers a point's weight, since a wavering weight jitters.
+FOLLOWED_FAR_PX = 20  # Flow slips as it goes. A point that it has carried this far has half its weight.
 
 
 class CropBatch:
@@ -66,6 +67,7 @@ class CropBatch:
             flows = np.concatenate([self.shifts, flow_trust[..., None]], -1)
             flows = SPREAD @ unswapped(flows, swapped_views(self.encoded.landmarks, pixels))
             trust = trust * np.minimum(flows[..., 2:] / FOLLOWED_WELL, 1)
+            trust = trust / np.hypot(1, np.square(flows[..., :2] / FOLLOWED_FAR_PX).sum(-1, keepdims=True))
             drift -= flows[..., :2] / self.crops.focal[..., None, None]
         delays = np.array([[elapsed_s(stamp, own.stamp) for own in row] for row in self._rows])
         if delays.any():

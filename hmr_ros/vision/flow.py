@@ -15,8 +15,8 @@ from hmr_ros.vision.crops import HEIGHT, Crops
 UNLIKE = 0.8  # A window that differs by this share of its contrast is trusted half.
 SURPRISING_PX = 16  # So is a window that lies this far from where its velocity would have taken it.
 LEAST_CONTRAST = 6  # Grey levels.
-LONGEST_GUESS_S = 0.07  # A landmark's velocity is extrapolated for at most this long.
-MARGIN_PX = 32  # A patch reaches this far past its outermost landmarks.
+LONGEST_GUESS_S = 0.2  # A landmark's velocity is extrapolated for at most this long.
+MARGIN_PX = 48  # A patch reaches this far past its outermost landmarks.
 _WINDOW = np.mgrid[-4:5:2, -4:5:2].reshape(2, -1).T.astype(np.float32)
 _NEIGHBOURS = np.array([[0, 0], [1, 0], [0, 1]])
 
@@ -89,7 +89,7 @@ def _lucas_kanade(before: Array, after: Array, start: Array, guess: Array) -> tu
         start,
         guess,
         winSize=(9, 9),
-        maxLevel=1,
+        maxLevel=2,
         criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.05),
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         minEigThreshold=1e-5,
