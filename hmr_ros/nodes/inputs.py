@@ -17,6 +17,7 @@ from hmr_ros.data.bodies import CameraReport
 from hmr_ros.data.errors import HmrError
 from hmr_ros.inference.threads import parallel_map
 from hmr_ros.nodes.base import OK, WARN, HmrNode, Status
+from hmr_ros.nodes.pace import Pace
 from hmr_ros.nodes.policies import FilterSynchroniser
 
 POLL_S, CONNECT_S = 0.02, 0.2
@@ -117,13 +118,14 @@ class Inputs:
 
     def frames(self, patience_s: float) -> Iterator[tuple[list[Any], int]]:
         """Each frame's views and its stamp in nanoseconds, until the node stops."""
-        work_s = deque([np.inf], maxlen=15)
+        work_s, pace = deque([np.inf], maxlen=15), Pace()
         while not self._node.stopping.is_set():
             with self._arrived:
                 if not (frame := self._synchroniser.take(self._node.seconds(), median(work_s))):
                     self._arrived.wait(POLL_S)
                     continue
-                periods = {name: self._synchroniser.feeds[name].sensor_period for name in frame}
+                least = pace.least_period(max(own.stamp for own in frame.values()))
+                periods = {name: max(self._synchroniser.feeds[name].sensor_period, least) for name in frame}
             while self.changes:
                 self.changes.popleft()()
             began = time.monotonic()
