@@ -1,9 +1,7 @@
 """How the work shares the cores. None of it can change a result."""
 
-import ctypes
 import gc
 import os
-import platform
 import sys
 import threading
 from collections import deque
@@ -22,9 +20,6 @@ Result = TypeVar("Result")
 SWITCH_S = 0.0005  # A worker that needs the interpreter for a moment should not wait the usual 5 ms.
 YOUNG_OBJECTS = 20_000  # Between collections. The usual 700 would interrupt every frame.
 MOST_WORKERS = 7
-# By glibc's numbers for `mallopt`: the free bytes that the heap keeps, and the largest block that is taken from it.
-# By default each image's memory goes back to the kernel, which then has to clear it again for the next.
-MALLOC_BYTES = {-1: 1 << 27, -3: 1 << 25}
 READ_AHEAD = 4  # Items of each stream.
 
 _controller = cache(ThreadpoolController)
@@ -135,6 +130,4 @@ def own_the_process() -> None:
     _owned.set()
     sys.setswitchinterval(SWITCH_S)
     gc.set_threshold(YOUNG_OBJECTS)
-    for option in MALLOC_BYTES.items() if platform.libc_ver()[0] == "glibc" else ():
-        ctypes.CDLL(None).mallopt(*option)
     os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")  # TensorRT has no option for it.
