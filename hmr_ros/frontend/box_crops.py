@@ -1,9 +1,10 @@
 """Aims the encoder at a box, in which the hips and the way up are unknown."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from hmr_ros.body.landmarks import HIPS, SHOULDERS
 from hmr_ros.data.views import View
 from hmr_ros.frontend.crop_encoder import CropEncoder, cut_out
 from hmr_ros.geometry import Array
@@ -11,9 +12,12 @@ from hmr_ros.geometry.rotations import look_along
 from hmr_ros.vision import boxes
 from hmr_ros.vision.boxes import Box
 from hmr_ros.vision.crops import Crops
+from hmr_ros.vision.encoder import GUESS
 from hmr_ros.vision.observations import CropObservation
 
 CLEAR_SCORE = 10  # A crop whose keypoints' scores add up to this shows a person so well that no other is tried.
+DOUBTFUL = -2  # A crop whose logit of presence is above this is worth aiming again.
+CROWN = 1.6  # From the hips to the top of the head, in lengths of the torso.
 
 
 def _framings(box: Box, size: tuple[int, int]) -> list[tuple[Array, Array]]:
@@ -36,19 +40,35 @@ def _crop(view: View, hips: Array, up: Array) -> Crops:
     return Crops.framing(view.camera.centre[None], rotation[None], to_hips[None], to_top[None, None])
 
 
+def _aimed_again(observation: CropObservation) -> Crops:
+    """By the encoder's own landmarks, which may be about right in a crop that is well off."""
+    camera, landmarks = observation.camera, observation.encoded.landmarks[0, :, GUESS]
+    hips, shoulders = landmarks[HIPS].mean(0), landmarks[SHOULDERS].mean(0)
+    rays = observation.crop[0].rays(np.vstack([hips, hips + CROWN * (shoulders - hips), landmarks]))
+    shown = camera.sees(camera.centre + rays)
+    shown[1] = True
+    return Crops.framing(camera.centre[None], look_along(rays[0], rays[1] - rays[0])[None], rays[:1], rays[None, shown])
+
+
 def observe_boxes(encoder: CropEncoder, found: Sequence[tuple[View, Box]]) -> list[CropObservation]:
     """For each box that seems to hold a person, the crop in which the encoder is surest of them."""
     framings = [_framings(box, view.image.size) for view, box in found]
     best: dict[int, CropObservation] = {}
-    for tried in (slice(1), slice(1, None)):
+
+    def attempt(crops: Callable[[int], Sequence[Crops]]) -> None:
         unclear = [row for row in range(len(found)) if row not in best or best[row].scores.sum() < CLEAR_SCORE]
-        orders = [(row, found[row][0], framing) for row in unclear for framing in framings[row][tried]]
-        if not orders:
-            break
-        crops = Crops.join([_crop(view, *framing) for _, view, framing in orders])
-        for (row, _, _), own in zip(
-            orders, encoder.encode(cut_out([view for _, view, _ in orders], crops)), strict=True
-        ):
-            if own.presence > 0 and (row not in best or own.scores.sum() > best[row].scores.sum()):
-                best[row] = own
-    return [best[row] for row in sorted(best)]
+        if orders := [(row, crop) for row in unclear for crop in crops(row)]:
+            rows, own = zip(*orders, strict=True)
+            cutouts = cut_out([found[row][0] for row in rows], Crops.join(own))
+            for row, new in zip(rows, encoder.encode(cutouts), strict=True):
+                if new.presence > DOUBTFUL and (row not in best or _worth(new) > _worth(best[row])):
+                    best[row] = new
+
+    attempt(lambda row: [_crop(found[row][0], *framings[row][0])])
+    attempt(lambda row: [_crop(found[row][0], *framing) for framing in framings[row][1:]])
+    attempt(lambda row: [_aimed_again(best[row])] if row in best else [])
+    return [best[row] for row in sorted(best) if best[row].presence > 0]
+
+
+def _worth(observation: CropObservation) -> tuple[bool, float]:
+    return observation.presence > 0, observation.scores.sum()

@@ -104,8 +104,8 @@ class Track:
 
     @property
     def published(self) -> bool:
-        # Much less will do for someone who has an id, so that a person near the threshold does not flicker.
-        return bool(self.id) and self.state is not State.ENDED and self.probability > 0.15
+        # Less will do as someone proves to be a person, so that they do not flicker near the threshold.
+        return bool(self.id) and self.state is not State.ENDED and self.probability > 0.5 - 0.35 * self.existence.proof
 
     def whereabouts(self, stamp: float) -> Whereabouts:
         lasted = PERSISTENCE_S[SHIFT] * -np.expm1(-max(stamp - self.seen, 0) / PERSISTENCE_S[SHIFT])
