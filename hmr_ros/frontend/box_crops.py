@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hmr_ros.body.landmarks import HIPS, SHOULDERS
+from hmr_ros.body.landmarks import HIPS, POINT, SHOULDERS
 from hmr_ros.data.views import View
 from hmr_ros.frontend.crop_encoder import CropEncoder, cut_out
 from hmr_ros.geometry import Array
@@ -67,7 +67,14 @@ def observe_boxes(encoder: CropEncoder, found: Sequence[tuple[View, Box]]) -> li
     attempt(lambda row: [_crop(found[row][0], *framings[row][0])])
     attempt(lambda row: [_crop(found[row][0], *framing) for framing in framings[row][1:]])
     attempt(lambda row: [_aimed_again(best[row])] if row in best else [])
-    return [best[row] for row in sorted(best) if best[row].presence > 0]
+    return [best[row] for row in sorted(best) if best[row].presence > 0 and not _is_squeezed(best[row], found[row][1])]
+
+
+def _is_squeezed(observation: CropObservation, box: Box) -> bool:
+    """The encoder looks for a face. Shown legs alone, it half sees a whole small person in them."""
+    _, cut_above, _, cut_below = boxes.cut_sides(box, observation.camera.lens.size)
+    unclear = observation.scores.sum() < CLEAR_SCORE
+    return bool(cut_above and not cut_below and unclear and observation.scores[POINT["nose"]] > 0)
 
 
 def _worth(observation: CropObservation) -> tuple[bool, float]:

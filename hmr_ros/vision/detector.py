@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from hmr_ros.geometry import Array, Float
 from hmr_ros.vision import boxes
 from hmr_ros.vision.boxes import Box
 from hmr_ros.vision.encoder import sigmoid
-from hmr_ros.vision.pretrained import pretrained_sessions, verifier_session
+from hmr_ros.vision.pretrained import VERIFIER_PX, pretrained_sessions, verifier_session
 from hmr_ros.vision.resampling import resample
 
 LEAST_PROPOSED = 0.3
 SMALLEST = 0.07  # Of the image's height or width, whichever is less. A box with no side so long is not taken.
 LEAST_VERIFIED = 0.7  # DETR's score at which a person is as likely as not.
 SUREST_LOGIT = 4.0
+GRAIN = 5  # Grey levels.
 
 
 def _anchors() -> Float[Array, "1917 4"]:
@@ -90,6 +92,16 @@ def distinct(proposals: Sequence[Proposal]) -> list[Proposal]:
     return kept
 
 
+@cache
+def _grain() -> Array:
+    return np.random.default_rng(0).integers(-GRAIN, GRAIN + 1, (VERIFIER_PX, VERIFIER_PX, 3), np.int16)
+
+
+def _with_grain(pixels: Array) -> Array:
+    """DETR takes an area of even grey for the padding that it was trained with, and stretches its boxes into it."""
+    return (pixels + _grain()).clip(0, 255).astype(np.uint8)
+
+
 class Detector:
     """Tiles are cut by the caller, so that the networks can run in the background while the images are reused."""
 
@@ -107,7 +119,7 @@ class Detector:
 
     def verify(self, pixels: Array, tile: Tile, size: tuple[int, int]) -> list[Proposal]:
         """The people in one tile. Their scores are logits, and those under 0 are more likely not people."""
-        (found,), (chances,) = verifier_session(self._proposer.device)(image=pixels[None])
+        (found,), (chances,) = verifier_session(self._proposer.device)(image=_with_grain(pixels)[None])
         chances = chances.astype(float).clip(1e-6, 1 - 1e-6)
         logits = np.log(chances / (1 - chances) * (1 - LEAST_VERIFIED) / LEAST_VERIFIED)
         hits = logits > -SUREST_LOGIT

@@ -12,6 +12,9 @@ from hmr_ros.geometry.cameras import Camera, Lens
 from hmr_ros.geometry.rotations import exp
 from hmr_ros.recordings.demo import demo_folder
 from hmr_ros.tracking.track import State
+from hmr_ros.vision.boxes import overlap
+from hmr_ros.vision.detector import Detector, Tile
+from hmr_ros.vision.pretrained import VERIFIER_PX
 from support import scenes
 from support.scenes import RATE, RIG, error_of, photograph, pose_at, views, views_of, walk_images, walker
 
@@ -160,3 +163,13 @@ def test_a_body_that_faces_the_wrong_way_in_one_camera_turns_round_within_a_seco
             each.step(views({0: walker(number)}, number / 10, RIG[1:2])).bodies for each in (own, sound)
         )
     assert np.linalg.norm(body.joints - expected.joints, axis=1).mean() < 0.05
+
+
+def test_an_even_grey_beside_someone_does_not_move_their_box():
+    image = real_image()[0][::3, ::3]
+    height, width = image.shape[:2]
+    tile, found = Tile(height / 2, height / 2, height), []
+    for level in (0, 114):
+        padded = Image.packed(np.pad(image, ((0, 0), (0, height - width), (0, 0)), constant_values=level))
+        found.append(Detector("cpu").verify(tile.cut(padded, VERIFIER_PX), tile, padded.size)[0].box)
+    assert overlap(*found) > 0.8
