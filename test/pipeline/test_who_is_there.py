@@ -170,6 +170,6 @@ def test_an_even_grey_beside_someone_does_not_move_their_box():
     height, width = image.shape[:2]
     tile, found = Tile(height / 2, height / 2, height), []
     for level in (0, 114):
-        padded = Image.packed(np.pad(image, ((0, 0), (0, height - width), (0, 0)), constant_values=level))
+        padded = Image.packed(np.pad(image, ((0, 0), (200, height - width - 200), (0, 0)), constant_values=level))
         found.append(Detector("cpu").verify(tile.cut(padded, VERIFIER_PX), tile, padded.size)[0].box)
-    assert overlap(*found) > 0.8
+    assert overlap(*found) > 0.85
