@@ -149,7 +149,6 @@ def robot(folder, cameras, start):
     from topics import Drivers, scored, spinning
 
     from hmr_ros import Recording
-    from hmr_ros.nodes import messages
     from hmr_ros.nodes.session import node_process
 
     recording, given = Recording(folder, cameras=cameras), {"cameras": [f"/{name}" for name in cameras], "edges": True}
@@ -164,11 +163,11 @@ def robot(folder, cameras, start):
         time.sleep(start + len(PHASES) * len(lap) / FPS + 1 - time.time())
     for phase in range(len(PHASES)):
         ticks = [round((start + (phase * len(lap) + tick) / FPS) * 1e6) * 1000 for tick in range(len(lap))]
-        arrivals = {messages.nanoseconds_of(message.header.stamp): (now, message) for now, message in heard}
+        arrivals = {nanoseconds_of(message.header.stamp): (now, message) for now, message in heard}
         own = {tick: arrivals[stamp] for tick in ticks for stamp in arrivals if abs(stamp - tick) < 1e6}
         forth = dict(zip(lap[::-1], ticks[::-1], strict=True))
         stamps = [
-            messages.nanoseconds_of(own[forth[n]][1].header.stamp) if forth.get(n) in own else -1
+            nanoseconds_of(own[forth[n]][1].header.stamp) if forth.get(n) in own else -1
             for n in range(recording.frames)
         ]
         median, worst = 1000 * np.percentile([now - tick / 1e9 for tick, (now, _) in own.items()] or [np.nan], [50, 99])
