@@ -149,6 +149,7 @@ def robot(folder, cameras, start):
     from topics import Drivers, scored, spinning
 
     from hmr_ros import Recording
+    from hmr_ros.messages.reading import nanoseconds_of
     from hmr_ros.nodes.session import node_process
 
     recording, given = Recording(folder, cameras=cameras), {"cameras": [f"/{name}" for name in cameras], "edges": True}

@@ -12,6 +12,7 @@ from hmr_ros.geometry.least_squares import Quadratic, geman_mcclure
 from hmr_ros.geometry.rotations import unit
 from hmr_ros.vision.crops import HEIGHT, WIDTH
 from hmr_ros.vision.observations import Silhouette
+from hmr_ros.vision.relief import CLOTHES_M
 
 CELL_M = 0.035
 # The parts whose width tells, in groups that may each lie a little to one side of where the pose has them.
@@ -19,8 +20,7 @@ GROUPS = ["pelvis spine1 spine2 spine3"]
 GROUPS += [f"{side}_{part}" for side in ("left", "right") for part in ("hip", "knee", "shoulder")]
 GROUP_OF_PART = np.array([next((n for n, own in enumerate(GROUPS) if name in own.split()), -1) for name in JOINT_NAMES])
 SHIFT_M = 0.03  # One sigma of that.
-# By how much the encoder's outline lies outside the skin, on renders of dressed people, and one sigma of that.
-CLOTHES_M, CLOTHES_SPREAD_M = 0.012, 0.009
+CLOTHES_SPREAD_M = 0.009  # One sigma of how far the outline lies outside the skin, on renders of dressed people.
 NOISE_M = 0.025  # One sigma at a vertex, widened since neighbours err alike.
 STRAY_M = 0.04  # Further than this from the body's, the outline is more likely of something else.
 RIM_PX = 1.0

@@ -156,7 +156,8 @@ class Candidates:
             waited = clock - own.verified_at
             if own.person and (waited > 10 * REVERIFY_S or (waited > STALE_S and self._stale(own, view, clock))):
                 return True
-            return waited > REVERIFY_S and self._changed(own.box, own.verified_in, view.image.thumbnail)
+            patience = STALE_S if own.key else REVERIFY_S  # A refused mesh may be of someone who was only bent over.
+            return waited > patience and self._changed(own.box, own.verified_in, view.image.thumbnail)
 
         return list(filter(due, self.all))
 

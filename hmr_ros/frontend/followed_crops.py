@@ -28,8 +28,8 @@ class FollowedCrop:
 
     @classmethod
     def encoded_from(cls, image: Image, observation: CropObservation, velocities: Array) -> "FollowedCrop":
-        patch = flow.Patch.round(observation.camera, observation.crop, observation.encoded.landmarks[0, :, PEAK])
-        return cls(observation, flow.Trail(patch, patch.cut(image), velocities), observation)
+        region = flow.Region.round(observation.camera, observation.crop, observation.encoded.landmarks[0, :, PEAK])
+        return cls(observation, flow.Trail(region, region.cut(image), velocities), observation)
 
     @property
     def moved_px(self) -> float:

@@ -6,7 +6,7 @@ mesh has explained. Both detectors work in the background, and are collected a f
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -84,7 +84,8 @@ def mesh_boxes(camera: Camera, known: Sequence[Prediction]) -> dict[int, Box]:
 
 
 def _snapshot(view: View, known: Sequence[Prediction]) -> Snapshot:
-    return Snapshot(view.camera, view.stamp, view.image.thumbnail, mesh_boxes(view.camera, known), view.depth)
+    depth = view.depth and replace(view.depth, pixels=view.depth.pixels.copy())  # The caller may use its buffer again.
+    return Snapshot(view.camera, view.stamp, view.image.thumbnail, mesh_boxes(view.camera, known), depth)
 
 
 class PersonSearch:

@@ -15,7 +15,6 @@ import cv2
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 SWITCH_S = 0.0005  # A worker that needs the interpreter for a moment should not wait the usual 5 ms.
 YOUNG_OBJECTS = 20_000  # Between collections. The usual 700 would interrupt every frame.
@@ -66,6 +65,7 @@ class Background(Generic[Item]):
 
 
 _reading: dict[object, Background[Any]] = {}  # For each stream, the job that reads ahead in it, until that begins.
+os.register_at_fork(after_in_child=_reading.clear)
 
 
 def parallel_map(work: Callable[..., Item], *columns: Iterable[Any]) -> list[Item]:

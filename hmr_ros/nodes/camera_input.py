@@ -61,7 +61,7 @@ class CameraInput(Source):
         self._candidate, self._unconnected = "", "looking for its topic"
         self._followers: dict[str, Follower] = {}
         self._info: CameraInfo | None = None
-        self._info_at = -np.inf
+        self._info_at = self._image_at = -np.inf
         self._other_infos: dict[str, CameraInfo] = {}
         self._sensor = Sensor()
         self._changes = Changes()
@@ -140,6 +140,7 @@ class CameraInput(Source):
 
     def _on_image(self, compressed: bool, serialised: bytes) -> None:
         self._losses.append(False)
+        self._image_at = time.monotonic()
         try:
             image = WireImage.read(serialised, compressed)
         except HmrError as error:
@@ -153,7 +154,7 @@ class CameraInput(Source):
     def waiting(self) -> str:
         if not self.topic:
             return f"{self._unconnected}."
-        if time.monotonic() - self._info_at < REMEMBERED_S:
+        if time.monotonic() - self._info_at < REMEMBERED_S and self._info_at - self._image_at > REMEMBERED_S / 2:
             remedy = _remedy(self._followers[self.topic].reliable)
             return f"silent: CameraInfo arrives, but no image on {self.topic}. {remedy}."
         return f"silent: waiting for images on {self.topic}."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice, pairwise, starmap
+from itertools import chain, pairwise, starmap
 from typing import Any
 
 from hmr_ros.body.files import load_body
@@ -19,6 +19,21 @@ from hmr_ros.temporal.forecast import Forecaster
 from hmr_ros.temporal.offline import smooth_offline
 
 Views = Sequence[View] | Sequence[KeypointView]
+
+
+def _batches(frames: Iterator[Frame], size: int) -> Iterator[list[Frame]]:
+    """The frames before an error still come out."""
+    batch: list[Frame] = []
+    try:
+        for frame in frames:
+            batch.append(frame)
+            if len(batch) == size:
+                yield batch
+                batch = []
+    except (Exception, KeyboardInterrupt):
+        yield batch
+        raise
+    yield batch
 
 
 class Pipeline:
@@ -47,11 +62,13 @@ class Pipeline:
 
         With a larger `batch`, results come that many at a time. They are the same, and take less time.
         """
+        if batch < 1:
+            raise HmrError(f"`batch` is {batch}. Give a number of frames, from 1.")
         fused = starmap(self._fused, pairwise(chain(self.timer.each("input", iter(frames)), [()])))
         if self.settings.temporal == "full":
             forecast = map(self._with_causal_forecast, fused) if self.settings.forecast else fused
             return self.timer.each("temporal", smooth_offline(self.model, self._weights, forecast))
-        return chain.from_iterable(map(self._smoothed, iter(lambda: list(islice(fused, batch)), [])))
+        return chain.from_iterable(map(self._smoothed, _batches(fused, batch)))
 
     def _fused(self, views: Views, upcoming: Views = ()) -> Frame:
         check_views(views)

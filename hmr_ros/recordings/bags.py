@@ -13,7 +13,7 @@ from hmr_ros.cameras.synchroniser import Stamped
 from hmr_ros.data.errors import HmrError
 from hmr_ros.data.views import Image, View
 from hmr_ros.geometry import Array
-from hmr_ros.inference.threads import parallel_map, Prefetched
+from hmr_ros.inference.threads import Prefetched, parallel_map
 from hmr_ros.recordings.bag_files import CAMERA_INFO, TF_MESSAGE, BagFiles, OpenBag
 from hmr_ros.recordings.bag_poses import TF, TF_STATIC, FirstPoses
 from hmr_ros.recordings.bag_reader import BagCamera, BagImage, BagReader, NoTransform

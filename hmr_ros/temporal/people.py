@@ -75,21 +75,20 @@ class People:
     def due(self, lag: int) -> list[Entry]:
         """The frames that have `lag` others after them. Each must then be handed to `smoothed`, in order."""
         due = [self.waiting.popleft() for _ in range(len(self.waiting) - lag)]
-        return [
-            (
-                frame,
-                [(person, person.history.window(tokens) if person and tokens else None) for person, tokens in members],
-            )
-            for frame, members in due
-        ]
+        return [(frame, [(person, self._window_of(person, tokens)) for person, tokens in own]) for frame, own in due]
+
+    def _window_of(self, person: Person | None, tokens: Tokens | None) -> Window | None:
+        if not person or not tokens:
+            return None
+        return person.history.window(tokens, person.by_paff and bool(self._weighting.learned))
 
     def smoothed(self, entries: Sequence[Entry]) -> Iterator[Entry]:
         """Gives each entry back as soon as it is the newest in its people's smoothers."""
         new = [
-            (body, person, window)
+            (body, window)
             for frame, members in entries
-            for body, (person, window) in zip(frame.bodies, members, strict=True)
-            if person and window
+            for body, (_, window) in zip(frame.bodies, members, strict=True)
+            if window
         ]
         costs = chain.from_iterable(self._costs(new[start : start + BATCH]) for start in range(0, len(new), BATCH))
         for frame, members in entries:
@@ -100,8 +99,8 @@ class People:
                     person.smoother.add(next(costs), frame.stamp, frame.shot, feet)
             yield frame, members
 
-    def _costs(self, new: Sequence[tuple[Body, Person, Window]]) -> list[FrameCost]:
-        learned = [window for _, person, window in new if person.by_paff and self._weighting.learned]
-        preparing = Background(FrameCosts, self._points, [body for body, _, _ in new])
+    def _costs(self, new: Sequence[tuple[Body, Window]]) -> list[FrameCost]:
+        learned = [window for _, window in new if window.wanted]
+        preparing = Background(FrameCosts, self._points, [body for body, _ in new])
         moves = dict(zip(learned, corrections(self._network, learned), strict=True))
-        return preparing.result().completed([moves.get(window) for _, _, window in new], self._weighting)
+        return preparing.result().completed([moves.get(window) for _, window in new], self._weighting)

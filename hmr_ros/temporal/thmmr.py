@@ -58,6 +58,7 @@ class Tokens:
 class Window:
     frames: tuple[Tokens, ...]
     index: int  # Of the frame that is read out.
+    wanted: bool  # Whether the network is to correct it.
 
     @property
     def at(self) -> int:
@@ -99,9 +100,9 @@ class History:
         )
         return self._frames[-1]
 
-    def window(self, frame: Tokens) -> Window:
+    def window(self, frame: Tokens, wanted: bool) -> Window:
         """The frames so far, to be read out at one of them."""
-        return Window(tuple(self._frames), self._frames.index(frame))
+        return Window(tuple(self._frames), self._frames.index(frame), wanted)
 
 
 def network_inputs(windows: Sequence[Window]) -> dict[str, Array]:

@@ -10,6 +10,7 @@ from hmr_ros.body.prior import ANYBODY, ShapePrior
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.least_squares import Quadratic
 from hmr_ros.tracking import postures
+from hmr_ros.tracking.coverage import UPRIGHT
 from hmr_ros.tracking.depth_fit import DepthFit
 from hmr_ros.tracking.track import Estimate
 from hmr_ros.tracking.whereabouts import Whereabouts
@@ -20,6 +21,7 @@ SIZE_M = 0.95  # The root of the area of a whole person's box, which is much the
 WIDTH_M, STATURE_M = 0.5, 1.7
 FRONT_M = 0.08  # From a person's front to their middle.
 STRAY_SIGMAS = 4.0  # A patch of depth that lies so far from where the boxes put the person is of something else.
+FALL_S = 2.0  # A fall is over within this time.
 LIMB_SIGMA_M = 0.25  # Of a joint about its place in the plain pose.
 
 
@@ -49,6 +51,7 @@ class Placeholder:
         """`fitted` is the last pose that was fitted to them."""
         self._points = points
         self._fitted = fitted
+        self._began = np.inf
         self._shape = shape
         self._depth_fit = DepthFit(points.model, shape)
         self._placed_on: list[tuple[object, ...]] = []
@@ -77,8 +80,13 @@ class Placeholder:
         patch = patches.cut_out(camera, depth, detection.box, postures.up_of(camera)) if depth else None
         if patch and where.sigmas_from(Whereabouts.seen_from(np.median(patch.points, 0), None)) > STRAY_SIGMAS:
             patch = None
-        lying = detection.lying or (patch and patch.low and not detection.cut_sides[1])
+        lying = detection.lying or (
+            patch and patch.low and (boxes.is_wide(detection.box) or not detection.cut_sides[1])
+        )
         if patch and not lying and (pose := self._depth_fit(patch)):
             return pose, Whereabouts.seen_from(pose.position, None).covariance
         pose, doubt = postures.likeliest(self._points, self._shape.mean, detection, where, self._fitted, patch)
+        self._began = min(self._began, detection.stamp)
+        if detection.stamp - self._began > FALL_S and pose.rotation[:, 1] @ postures.up_of(camera) > UPRIGHT:
+            self._fitted = None  # They have not fallen, and may walk off.
         return pose, where.covariance + doubt

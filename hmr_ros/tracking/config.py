@@ -14,9 +14,11 @@ class TrackingConfig:
     id_memory_s: float
 
     # The terms of `existence.Existence`, as logs of odds. A mesh's own term is the logit of its confidence
-    # less `fit_offset`, and at most `strongest_fit` either way.
+    # less `fit_offset`, from minus `poorest_fit` to `best_fit`. A clear mesh so outweighs a doubtful verdict.
     fit_offset: float = 2.0
-    strongest_fit: float = 1.0
+    poorest_fit: float = 1.0
+    best_fit: float = 2.5
+    surest_logit: float = 5.0  # Of the mesh and the verdict together, since a picture of a person satisfies both.
     no_mesh_logit: float = 2.5  # Against a box in which the encoder finds no body.
     stereo_logit: float = 2.5  # For a mesh on which two views agree.
     picture_logit: float = 3.0  # Against, for each camera that finds nobody where something has never moved,

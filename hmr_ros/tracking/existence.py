@@ -20,7 +20,7 @@ class Existence:
 
     def add_fit(self, confidence: float, views: int, config: TrackingConfig) -> None:
         odds = np.clip(confidence, 1e-3, 1 - 1e-3) / np.clip(1 - confidence, 1e-3, 1)
-        self.fit = float(np.clip(np.log(odds) - config.fit_offset, -config.strongest_fit, config.strongest_fit))
+        self.fit = float(np.clip(np.log(odds) - config.fit_offset, -config.poorest_fit, config.best_fit))
         if views > 1:
             self.verdict = max(self.verdict or 0, config.stereo_logit + self.fit)
             self.novel |= self.fit > 0
@@ -28,7 +28,7 @@ class Existence:
     def add_no_mesh(self, detections: list[Detection], config: TrackingConfig) -> None:
         """That no mesh fits says little of legs alone, of someone on the floor, or of a proven person."""
         excused = self.proof == 1 or any(own.lying or own.cut_sides[1] for own in detections)
-        self.fit = -config.strongest_fit if excused else -config.no_mesh_logit
+        self.fit = -config.poorest_fit if excused else -config.no_mesh_logit
 
     def add_detections(self, detections: list[Detection]) -> None:
         self.novel |= any(own.novel for own in detections)
@@ -47,10 +47,14 @@ class Existence:
 
     @property
     def seen_logit(self) -> float:
-        """What the cameras that see it say, without those that do not."""
-        return self.fit + (self.verdict or 0)
+        """What the cameras that see it say, without those that do not.
+
+        The verifier misses people in odd postures, so it cannot refuse a mesh that moves and fits well.
+        """
+        verdict = self.verdict or 0
+        return self.fit + (max(verdict, 0) if self.novel and self.fit > 0 else verdict)
 
     def probability(self, config: TrackingConfig) -> float:
         # Furniture hides people, so an empty view says little of someone who is known to be no picture.
         against = self.empty_views * (config.hidden_logit if self.novel else config.picture_logit)
-        return float(1 / (1 + np.exp(against - self.seen_logit)))
+        return float(1 / (1 + np.exp(against - min(self.seen_logit, config.surest_logit))))

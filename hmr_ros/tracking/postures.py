@@ -12,7 +12,7 @@ from hmr_ros.geometry import Array, Float, transforms
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import exp, look_along, unit
 from hmr_ros.tracking.whereabouts import Whereabouts
-from hmr_ros.vision.boxes import Detection
+from hmr_ros.vision.boxes import Detection, is_wide
 from hmr_ros.vision.patches import Patch, squared_distances
 
 STEEPEST, MOST_ROLL = np.radians([60, 15])  # A camera that is this level in its world shows that the world is upright.
@@ -50,7 +50,7 @@ def _choices(detection: Detection, towards: Array, betas: Array, fitted: Pose | 
     up = up_of(detection.camera)
     standing = upright(towards, up, betas, 0, seated=False)
     choices = [(standing, 0.0)]
-    if detection.cut_sides[1]:  # A box that comes in from above says nothing of the posture.
+    if detection.cut_sides[1] and not is_wide(detection.box):  # Legs that come in from above say nothing of the rest.
         return choices
     choices += [(upright(towards, up, betas, turn, seated=True), 0.0) for turn in (0, np.pi / 2, -np.pi / 2)]
     on_back = standing.rotation @ exp(np.array([-np.pi / 2, 0, 0]))

@@ -16,7 +16,7 @@ UNLIKE = 0.8  # A window that differs by this share of its contrast is trusted h
 SURPRISING_PX = 16  # So is a window that lies this far from where its velocity would have taken it.
 LEAST_CONTRAST = 6  # Grey levels.
 LONGEST_GUESS_S = 0.2  # A landmark's velocity is extrapolated for at most this long.
-MARGIN_PX = 48  # A patch reaches this far past its outermost landmarks.
+MARGIN_PX = 48  # A region reaches this far past its outermost landmarks.
 _WINDOW = np.mgrid[-4:5:2, -4:5:2].reshape(2, -1).T.astype(np.float32)
 _NEIGHBOURS = np.array([[0, 0], [1, 0], [0, 1]])
 
@@ -35,7 +35,7 @@ class Flow:
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
+class Region:
     """The part of a camera's images that lies round a crop's landmarks, at about the crop's scale.
 
     It runs along the image's own rows, which makes it four times as quick to read as the crop.
@@ -43,12 +43,12 @@ class Patch:
 
     window: tuple[slice, slice]
     size: tuple[int, int]
-    landmarks: Float[Array, "points 2"]  # Where they were in the patch when the crop was encoded.
-    from_crop: Float[Array, "points 2 2"]  # At each, from a shift in the crop to one in the patch.
+    landmarks: Float[Array, "points 2"]  # Where they were in the region when the crop was encoded.
+    from_crop: Float[Array, "points 2 2"]  # At each, from a shift in the crop to one in the region.
     to_crop: Float[Array, "points 2 2"]
 
     @classmethod
-    def round(cls, camera: Camera, crop: Crops, landmarks: Float[Array, "points 2"]) -> "Patch":
+    def round(cls, camera: Camera, crop: Crops, landmarks: Float[Array, "points 2"]) -> "Region":
         rays = crop.rays(landmarks[:, None] + _NEIGHBOURS) @ camera.T_camera_world[:3, :3].T
         pixels = camera.lens.project(rays)
         pixels[np.isnan(pixels).any((1, 2))] = _NEIGHBOURS - 1e6  # The lens cannot see these, so they are lost.
@@ -76,8 +76,8 @@ class Patch:
 class Trail:
     """What is kept of a crop in order to follow it into the camera's next image."""
 
-    patch: Patch
-    grey: Array  # The patch in the last image.
+    region: Region
+    grey: Array  # The region in the last image.
     velocities: Float[Array, "points 2"]  # Of the landmarks, in the crop's pixels a second.
 
 
@@ -107,21 +107,21 @@ def follow(
 
     A landmark that is lost goes on at the velocity that it had.
     """
-    patches = [trail.patch for trail in trails]
-    from_crop = np.array([patch.from_crop for patch in patches])
-    start = np.array([patch.landmarks for patch in patches]) + matvec(from_crop, shifts)
+    regions = [trail.region for trail in trails]
+    from_crop = np.array([region.from_crop for region in regions])
+    start = np.array([region.landmarks for region in regions]) + matvec(from_crop, shifts)
     guess = np.array([trail.velocities for trail in trails]) * np.minimum(elapsed, LONGEST_GUESS_S)[:, None, None]
     expected = start + matvec(from_crop, guess)
-    greys = list(map(Patch.cut, patches, images))
+    greys = list(map(Region.cut, regions, images))
     results = map(_lucas_kanade, [trail.grey for trail in trails], greys, start.astype("f4"), expected.astype("f4"))
     ends, found, errors, samples = map(np.array, zip(*results, strict=True))
 
     unlike = np.where(found, errors, 255)[..., 0] / (samples.std(-1, np.float32) + LEAST_CONTRAST)
-    surprise = matvec(np.array([patch.to_crop for patch in patches]), np.where(found, ends - expected, 0))
+    surprise = matvec(np.array([region.to_crop for region in regions]), np.where(found, ends - expected, 0))
     doubt = (unlike / UNLIKE) ** 2 + (surprise * surprise).sum(-1) / SURPRISING_PX**2
     steps = guess + surprise / (1 + doubt[..., None] ** 2)
     velocities = steps / np.maximum(elapsed, 1e-3)[:, None, None]
     trust = 1 / (1 + doubt)
     return [
-        (Trail(patch, greys[row], velocities[row]), Flow(steps[row], trust[row])) for row, patch in enumerate(patches)
+        (Trail(region, greys[row], velocities[row]), Flow(steps[row], trust[row])) for row, region in enumerate(regions)
     ]

@@ -20,7 +20,7 @@ NO_FLOW = Flow.still(len(LANDMARKS))
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """The keypoints are the first of `body.landmarks.SAMPLED`, and include at least COCO's 17."""
+    """The keypoints are the first of `body.landmarks.SAMPLED`, from COCO's 17 on. A fit to keypoints needs 21."""
 
     camera: Camera
     stamp: float

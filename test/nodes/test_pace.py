@@ -13,6 +13,19 @@ def test_a_stall_and_a_few_dropped_frames_earn_no_more_work():
     assert not any(periods([1, 1, 60, 4, 4, 1, 2, 3, 1, 2, 2, 2, 2, 2, 2, 2, 2, -50, 1]))
 
 
-def test_a_node_that_stays_far_behind_takes_its_cameras_for_slow_ones_until_it_has_caught_up():
-    found = periods([1] * 5 + [3] * 20 + [1] * 10)
-    assert found == [0] * 12 + [SLOWEST_FOLLOWED_S] * 20 + [0] * 3
+def slow_frames(overloaded_s):
+    """The stamps of the frames that count as slow, in a minute. Those take three periods, as overloaded ones do."""
+    pace, stamp, slow = Pace(), 0, []
+    while stamp < 60:
+        least = pace.least_period(stamp)
+        slow += [stamp] * (least == SLOWEST_FOLLOWED_S)
+        stamp += (3 if least or stamp < overloaded_s else 1) / 30
+    return slow
+
+
+def test_a_node_that_stays_far_behind_takes_its_cameras_for_slow_ones_nearly_all_the_time():
+    assert len(slow_frames(60)) > 0.9 * 600
+
+
+def test_a_short_overload_does_not_slow_a_node_for_good():
+    assert 2 < max(slow_frames(1)) < 3

@@ -151,3 +151,23 @@ def test_hips_that_are_cut_off_stay_where_they_were_regressed(model, results):
     assert np.allclose(errors[:, HIPS], 0)
     assert np.abs(jacobian[:, HIPS]).max((2, 3)).min() > 10
     assert with_torso_targets(fitted, seen) is seen
+
+
+def test_batches_give_the_same_frames_even_if_a_person_is_first_only_predicted(model, results):
+    frames = [
+        replace(frame, bodies=tuple(replace(body, evidence=None, predicted=True) for body in frame.bodies))
+        for frame in results["off"][:3]
+    ] + results["off"][3:]
+    one, many = (CausalSmoother(model, TemporalWeights.load()) for _ in range(2))
+    assert np.allclose(joints(map(one.step, frames)), joints(many.steps(frames)), atol=1e-5)
+
+
+def test_an_error_in_the_input_loses_none_of_a_batch():
+    def failing():
+        yield from FRAMES[:4]
+        raise OSError
+
+    found = []
+    with pytest.raises(OSError):
+        found.extend(Pipeline().run(failing(), batch=16))
+    assert len(found) == 3

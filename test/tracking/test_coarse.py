@@ -85,3 +85,21 @@ def test_legs_stand_on_their_feet_where_the_floor_gives_no_depth():
 def test_depth_that_is_all_holes_leaves_the_plain_pose():
     estimate = placed(standing(), LOW, millimetres=np.zeros((480, 640), np.uint16))
     assert np.allclose(estimate.pose.position, placed(standing(), LOW).pose.position)
+
+
+def test_someone_who_lies_at_the_top_of_the_image_is_not_stood_up():
+    pose, (width, height) = fallen((1, 0)), CAMERA.lens.size
+    top = CAMERA.box(load_body().vertices(pose))[1]
+    camera = replace(CAMERA, lens=CAMERA.lens.cropped((width, height), top=top - 5))
+    estimate = placed(pose, camera, millimetres=depth_of(pose, camera))
+    assert estimate.pose.position[2] < 0.5
+    assert covers(estimate, pose)
+
+
+def test_someone_who_has_not_fallen_is_not_held_to_where_their_mesh_was_lost():
+    walked = replace(standing(), position=standing().position + np.array([0, 1.5, 0]))
+    placeholder = Placeholder(sampled_points(load_body()), standing())
+    for stamp, pose in ((0, standing()), (3, standing()), (4, walked)):
+        box = np.array(CAMERA.box(load_body().vertices(pose), 0.01), float)
+        estimate = placeholder.estimate([Detection(CAMERA, stamp, box, 4, novel=True)])
+    assert np.allclose(estimate.pose.position, placed(walked).pose.position)
