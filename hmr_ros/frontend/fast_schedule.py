@@ -94,8 +94,8 @@ class FastSchedule:
             person.started = self._encoder.started(cutout)
 
     def _earned(self, views: Sequence[View], person: _Person) -> float:
-        """The encodings that a person has once a frame's are added."""
-        return person.credit + person.share * self._encodings_per_s * max(period_of(views), FULL_RATE_S)
+        """The encodings that a person has once a frame's are added. It is rounded, since stamps are."""
+        return round(person.credit + person.share * self._encodings_per_s * max(period_of(views), FULL_RATE_S), 3)
 
     def _plan(self, views: Sequence[View], person: _Person, prediction: Prediction) -> None:
         """Chooses the view of a moving person that the next frame will encode, unless another gets lost.

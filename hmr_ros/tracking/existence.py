@@ -15,12 +15,15 @@ class Existence:
     fit: float = 0  # From how well the mesh fits.
     verdict: float | None = None  # From the verifier, or from views that agree, which no picture or thing can give.
     novel: bool = False  # Whether it has moved, or come since the cameras began.
+    least_verdict: float = -np.inf  # It is raised by a mesh that has moved and fitted well.
     empty_views: float = 0  # How many other cameras have its place in view and find nobody there.
     proof: float = 0  # From 0 to 1, by how surely and for how long it was seen. It is the share of `hold_s` earned.
 
     def add_fit(self, confidence: float, views: int, config: TrackingConfig) -> None:
         odds = np.clip(confidence, 1e-3, 1 - 1e-3) / np.clip(1 - confidence, 1e-3, 1)
         self.fit = float(np.clip(np.log(odds) - config.fit_offset, -config.poorest_fit, config.best_fit))
+        if self.novel and self.fit > 0:  # The verifier misses people in odd postures.
+            self.least_verdict = config.poorest_fit
         if views > 1:
             self.verdict = max(self.verdict or 0, config.stereo_logit + self.fit)
             self.novel |= self.fit > 0
@@ -47,12 +50,8 @@ class Existence:
 
     @property
     def seen_logit(self) -> float:
-        """What the cameras that see it say, without those that do not.
-
-        The verifier misses people in odd postures, so it cannot refuse a mesh that moves and fits well.
-        """
-        verdict = self.verdict or 0
-        return self.fit + (max(verdict, 0) if self.novel and self.fit > 0 else verdict)
+        """What the cameras that see it say, without those that do not."""
+        return self.fit + max(self.verdict or 0, self.least_verdict)
 
     def probability(self, config: TrackingConfig) -> float:
         # Furniture hides people, so an empty view says little of someone who is known to be no picture.

@@ -5,14 +5,16 @@ from hmr_ros.tracking.existence import Existence
 CONFIG = TrackingConfig.of(Settings())
 
 
-def probability(confidence, **known):
+def probability(*confidences, **known):
     existence = Existence(**known)
-    existence.add_fit(confidence, 1, CONFIG)
+    for confidence in confidences:
+        existence.add_fit(confidence, 1, CONFIG)
     return existence.probability(CONFIG)
 
 
 def test_the_verifier_cannot_refuse_a_mesh_that_moves_and_fits_well():
     assert probability(0.95, verdict=-4, novel=True) > 0.5
+    assert probability(0.95, 0.8, verdict=-4, novel=True) > 0.5
     assert probability(0.95, verdict=-4) < 0.5
     assert probability(0.6, verdict=-4, novel=True) < 0.5
 
