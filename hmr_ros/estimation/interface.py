@@ -29,7 +29,7 @@ class Observed(Generic[Kind]):
     observations: Sequence[Kind]
     prediction: Prediction | None = None  # None for someone whom a search has just found.
     effort: Effort = Effort.FULL
-    silhouette: Silhouette | None = None
+    silhouette: Silhouette | None = None  # From the frame of their last estimate.
 
 
 class Estimator(Protocol[Kind]):

@@ -74,7 +74,8 @@ class PaffEstimator:
                     kept = [own for view, own in enumerate(person.observations) if view not in wrong]
                     left[row] = replace(person, observations=kept)
                 elif fit.agreement.shown[[own.presence > 0 for own in person.observations]].max() > LEAST_SHOWN:
-                    outline = person.silhouette and self._outlines.cost(fit.estimate.pose, person.silhouette)
+                    last = person.prediction and person.prediction.last_pose
+                    outline = last and person.silhouette and self._outlines.cost(last, person.silhouette)
                     results[row] = replace(fit.estimate, outline=outline) if outline else fit.estimate
         return results
 

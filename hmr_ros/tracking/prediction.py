@@ -26,6 +26,7 @@ class Prediction:
     visibility: Mapping[str, Float[Array, " points"]]  # 0 outside the image, `OCCLUDED`, or 1.
     others: Float[Array, "people points 3"]
     pose: Pose | None = None  # None where a fit should start cold.
+    last_pose: Pose | None = None  # That of the track's last estimate.
     velocities: Float[Array, "points 3"] | float = 0
     shape: ShapePrior = ANYBODY
     state: State = State.FITTED
@@ -128,6 +129,7 @@ def predict(
         replace(
             prediction,
             pose=None if vague[row] else poses[row],
+            last_pose=track.estimate.pose,
             velocities=(ahead[row] - now[row]) / _NUDGE_S,
             shape=track.shape,
             agreement=track.estimate.agreement,
