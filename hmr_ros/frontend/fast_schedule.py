@@ -51,6 +51,7 @@ class _Plan:
 class _Person:
     crops: dict[str, FollowedCrop] = field(default_factory=dict)
     encoded_at: dict[str, float] = field(default_factory=dict)
+    well_aimed: set[str] = field(default_factory=set)  # The views that were encoded by a body that several agree on.
     clock: float = 0
     credit: float = 0.2  # Encodings that have been earned and not spent.
     share: float = SLOW_SHARE  # Of the full rate of encodings.
@@ -190,6 +191,8 @@ class FastSchedule:
             velocities = person.crops[name].trail.velocities if name in held[row] else NO_FLOW.shifts
             person.crops[name] = FollowedCrop.encoded_from(images[name], observation, velocities)
             person.encoded_at[name] = person.clock
+            if predictions[row].state is State.FITTED and predictions[row].origin is None:
+                person.well_aimed.add(name)
 
     def _effort(
         self, person: _Person, prediction: Prediction, views: Sequence[View], crops: list[FollowedCrop]
@@ -265,6 +268,7 @@ def _is_still(
     clear = [name for name in prediction.clear_views if name not in unfollowed]
     unmoved = [name in held and person.crops[name].moved_px < STILL_PX for name in clear]
     all_there = all(name in prediction.cameras for name in prediction.seen_by)
-    if prediction.origin is not None and not person.encoded_at.keys() >= set(chosen):
+    # A first fit is rough, and is not left to stand before each view has had a turn.
+    if not set(chosen) <= (person.well_aimed if prediction.origin is None else person.encoded_at.keys()):
         return False
     return prediction.state is State.FITTED and all_there and bool(unmoved) and all(unmoved)

@@ -69,9 +69,10 @@ def test_a_camera_that_is_truly_slow_is_encoded_in_every_frame(monkeypatch):
     assert [counts for _, counts in work(monkeypatch, frames)] == [PAPER | {"crops": 4}] * 2
 
 
-def test_a_still_person_is_not_estimated_again_and_their_first_movement_is_seen(monkeypatch):
-    images = walk_images()[:1] * 20 + walk_images()[1:2]
+def test_a_still_person_is_left_alone_once_each_view_has_had_a_turn_and_their_first_movement_is_seen(monkeypatch):
+    images = walk_images()[:1] * 24 + walk_images()[1:2]
     results = work(monkeypatch, [views_of(frame, number / RATE) for number, frame in enumerate(images)])
-    assert np.flatnonzero([counts["rounds"] for _, counts in results]).tolist() == [13, 19]
-    assert [round(body.measured * RATE) for (body,), _ in results] == [0] * 13 + [14] * 6 + [20]
+    assert sum(counts["crops"] for _, counts in results[:6]) == 4
+    assert np.flatnonzero([counts["rounds"] for _, counts in results]).tolist() == [0, 1, 2, 3, 4, 5, 19, 23]
+    assert [round(body.measured * RATE) for (body,), _ in results[5:]] == [6] * 14 + [20] * 4 + [24]
     assert not any(body.predicted for (body,), _ in results)
