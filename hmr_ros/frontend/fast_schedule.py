@@ -203,7 +203,7 @@ class FastSchedule:
         slipped = prediction.agreement < GOOD_AGREEMENT and person.clock - person.restarted_at >= REFRESH_S / 2
         # That the person has not moved is worth one more view.
         effort = least_effort(prediction, views, count + person.still) if self._calibrated else Effort.FULL
-        if effort is Effort.REFINE and not slipped:
+        if effort is Effort.REFINE and not slipped and person.well_aimed.issuperset(prediction.seen_by):
             return effort
         person.restarted_at = person.clock
         return Effort.BRIEF if effort is Effort.REFINE else effort

@@ -47,7 +47,8 @@ def test_the_fast_schedule_encodes_views_in_turn_and_follows_the_others(monkeypa
     assert sum(counts["crops"] for _, counts in results) == crops
     # By then each view has had a turn. One that is to be encoded is not followed first.
     assert all(counts["followed"] + counts["crops"] == 4 for _, counts in results[6:])
-    assert sum(counts["rounds"] == 1 and not counts["start"] for _, counts in results) >= 6
+    assert [(counts["start"], counts["rounds"]) for _, counts in results[:4]] == [(1, 2)] * 4
+    assert [(counts["start"], counts["rounds"]) for _, counts in results[-2:]] == [(0, 1)] * 2
     for number, ((body,), _) in enumerate(results, 1):
         assert body.cameras == tuple("abcd") or number < 4
         assert error_of(body.joints, walker(number)) < 0.048
