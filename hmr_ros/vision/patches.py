@@ -92,7 +92,8 @@ def cut_out(camera: Camera, depth: Depth, box: Box, up: Float[Array, " 3"]) -> P
     floor = _height(level[(behind > 0) & (behind < FLOOR_REACH_M)], up)
     if floor is None and not cut_sides(box, size)[3]:
         # A dark floor gives no depth. Unless something hides the feet, they are where the patch or the box ends.
-        hidden = ranges(everything[-1]) < distance - THICK_M
+        edge = _points(camera, depth, pixels[-1] + [[[0, 0]], [[0, 2 * (pixels[1, 0, 1] - pixels[0, 0, 1])]]])
+        hidden = (ranges(edge) < distance - THICK_M).any(0)  # The box may end just above what hides them.
         ray = camera.rays(pixels[-1, SAMPLES // 2])
         bottom = camera.centre + ray * distance / ranges(camera.centre + ray)
         floor = None if hidden.mean() > 0.5 else float(min((points @ up).min(), bottom @ up + LOOSE_M))
