@@ -67,8 +67,8 @@ class _Person:
 
 
 def least_effort(prediction: Prediction, views: Sequence[BaseView], count: int) -> Effort:
-    """What is enough for this prediction, with `count` views to correct it."""
-    if prediction.state is not State.FITTED or period_of(views) >= SLOWEST_FOLLOWED_S:
+    """What is enough for this prediction, with `count` views to correct it. Two views take longest to agree."""
+    if prediction.state is not State.FITTED or period_of(views) >= SLOWEST_FOLLOWED_S or count == 2:
         return Effort.FULL
     return Effort.REFINE if count >= 3 else Effort.BRIEF
 
