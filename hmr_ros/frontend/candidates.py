@@ -1,6 +1,6 @@
 """The boxes in one camera that may be people, and what the verifier has said of each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +18,7 @@ CHANGED = 0.15  # Of a box's cells. While fewer have changed, what was found the
 STALE_S = 0.4  # A box whose pixels have changed stands for this long without being detected again.
 REVERIFY_S = 1.0  # It is verified again after this long, and an unchanged person after ten times as long.
 CLEARLY_SHOWN = 6  # The verifier is believed about a box that fills at least one part in so many of its tile.
+WEAK, FILLED = 0.5, 0.25  # A score of the proposer, and a share of a box.
 SAME_PICTURE = 0.85  # The correlation with the camera's first image above which a box shows nothing new.
 
 
@@ -30,6 +31,7 @@ class Snapshot:
     thumbnail: Array
     meshes: Mapping[int, Box]  # The fitted people's boxes, by key.
     depth: Depth | None
+    surrounded: Collection[int] = ()  # The keys of the people whom three cameras or more see.
 
     def distance_m(self, box: Box) -> float | None:
         return relief.distance_m(self.depth, self.camera.lens.size, box) if self.depth else None
@@ -82,6 +84,12 @@ def _is_part(box: Box, now: Snapshot, others: Sequence[Candidate]) -> bool:
     return any(boxes.share_inside(box, whole) > least for whole in [*now.meshes.values(), *larger])
 
 
+def _is_echo(box: Box, score: float, now: Snapshot) -> bool:
+    """A weak box that a known person partly fills is mostly their doing. Other cameras see better who is behind."""
+    meshes = (mesh for key, mesh in now.meshes.items() if key in now.surrounded)
+    return score < WEAK and any(boxes.share_inside(box, mesh) > FILLED for mesh in meshes)
+
+
 class Candidates:
     def __init__(self, scanner: Scanner) -> None:
         self.all: list[Candidate] = []
@@ -103,6 +111,8 @@ class Candidates:
     def propose(self, proposal: Proposal, snapshot: Snapshot, clock: float) -> None:
         """A proposal that overlaps a candidate renews it, and so inherits its verdict."""
         box = proposal.box
+        if _is_echo(box, proposal.score, snapshot):
+            return
         for mesh in snapshot.meshes.values():
             # A tile's edge cuts the feet or an arm off a followed person, and the proposer takes them for another.
             limb = proposal.cut_off and proposal.score < 1 and boxes.share_inside(box, mesh) > 0
@@ -140,6 +150,7 @@ class Candidates:
             for own in self.all
             if not own.key
             and not (own.logit is None and _is_part(own.box, now, []) and clock > own.detected_at + STALE_S)
+            if own.logit is not None or not _is_echo(own.box, own.score, now)
             if not self._stale(own, view, clock, REVERIFY_S if own.person else STALE_S)
             if not any(boxes.overlap(own.box, mesh) > SAME_OVERLAP for mesh in now.meshes.values())
         ]

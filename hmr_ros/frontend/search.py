@@ -85,7 +85,8 @@ def mesh_boxes(camera: Camera, known: Sequence[Prediction]) -> dict[int, Box]:
 
 def _snapshot(view: View, known: Sequence[Prediction]) -> Snapshot:
     depth = view.depth and replace(view.depth, pixels=view.depth.pixels.copy())  # The caller may use its buffer again.
-    return Snapshot(view.camera, view.stamp, view.image.thumbnail, mesh_boxes(view.camera, known), depth)
+    surrounded = [own.key for own in known if len(own.seen_by) > 2]
+    return Snapshot(view.camera, view.stamp, view.image.thumbnail, mesh_boxes(view.camera, known), depth, surrounded)
 
 
 class PersonSearch:
