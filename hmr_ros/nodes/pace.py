@@ -16,21 +16,21 @@ class Pace:
     """
 
     def __init__(self) -> None:
-        self._gaps = deque[float](maxlen=FRAMES)
+        self._long = deque[bool](maxlen=FRAMES)  # For each of the last gaps, since a spell began or ended.
         self._stamp = inf
-        self._began = -inf
+        self._slow = False
+        self._changed_at = -inf
         self._spell_s = SHORTEST_S
 
     def least_period(self, stamp: float) -> float:
         """For the views of the frame with this stamp."""
-        gap, self._stamp = stamp - self._stamp, stamp
-        since = stamp - self._began
-        if 0 <= since < self._spell_s:  # The spell's own gaps say nothing of how the node would do without it.
-            return SLOWEST_FOLLOWED_S
-        self._gaps.append(gap)
-        if sum(gap > SLOWEST_FOLLOWED_S for gap in self._gaps) <= FRAMES / 2:
-            return 0
-        self._spell_s = min(2 * self._spell_s, LONGEST_S) if 0 <= since < self._spell_s + SHORTEST_S else SHORTEST_S
-        self._began = stamp
-        self._gaps.clear()
-        return SLOWEST_FOLLOWED_S
+        self._long.append(stamp - self._stamp > SLOWEST_FOLLOWED_S)
+        self._stamp, since = stamp, abs(stamp - self._changed_at)
+        # A spell's own work lengthens the gaps, so it also ends by itself.
+        if self._long.count(not self._slow) > FRAMES / 2 or (self._slow and since > self._spell_s):
+            self._slow = not self._slow
+            self._changed_at = stamp
+            self._long.clear()
+            if self._slow:
+                self._spell_s = min(2 * self._spell_s, LONGEST_S) if since < SHORTEST_S else SHORTEST_S
+        return SLOWEST_FOLLOWED_S if self._slow else 0

@@ -29,3 +29,7 @@ def test_a_node_that_stays_far_behind_takes_its_cameras_for_slow_ones_nearly_all
 
 def test_a_short_overload_does_not_slow_a_node_for_good():
     assert 2 < max(slow_frames(1)) < 3
+
+
+def test_a_spell_ends_once_no_frame_is_dropped():
+    assert not any(periods([3] * 100 + [1] * 12)[-4:])
