@@ -47,7 +47,11 @@ def test_the_fast_schedule_encodes_views_in_turn_and_follows_the_others(monkeypa
     assert sum(counts["crops"] for _, counts in results) == crops
     # By then each view has had a turn. One that is to be encoded is not followed first.
     assert all(counts["followed"] + counts["crops"] == 4 for _, counts in results[6:])
-    assert [(counts["start"], counts["rounds"]) for _, counts in results[:4]] == [(1, 2)] * 4
+    # A new person's fit restarts until each view has had a turn, with all three rounds while there are only two views.
+    restarts = [(counts["start"], counts["rounds"]) for _, counts in results[:4]]
+    assert restarts == [
+        (1, 3 if before == 2 else 2) for before in [views, *(len(b.cameras) for (b,), _ in results[:3])]
+    ]
     assert [(counts["start"], counts["rounds"]) for _, counts in results[-2:]] == [(0, 1)] * 2
     for number, ((body,), _) in enumerate(results, 1):
         assert body.cameras == tuple("abcd") or number < 4
