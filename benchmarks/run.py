@@ -177,7 +177,8 @@ def edges(work):
     cameras = Recording(folder).cameras[:4]
     rows = across_links(folder, cameras)
     stride = footage.RATE // FPS
-    arrays = footage.arrays_of(Pipeline().run(interfaces.in_memory(folder, cameras)[::stride]))
+    frames = interfaces.in_memory(folder, cameras)[::stride]
+    arrays = footage.arrays_of(Pipeline().run([replace(view, period=1 / FPS) for view in views] for views in frames))
     arrays |= {"frame": stride * arrays["frame"], "asked": slice(None, None, stride)}
     rows["one process"] = footage.error_of(arrays, folder)
     table(f"Four 720p edges at {FPS} Hz", rows.items(), list(rows["sound"]))

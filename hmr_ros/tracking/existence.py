@@ -34,7 +34,8 @@ class Existence:
         self.fit = -config.poorest_fit if excused else -config.no_mesh_logit
 
     def add_detections(self, detections: list[Detection]) -> None:
-        self.novel |= any(own.novel for own in detections)
+        """What two cameras detect in one place counts as no picture, also once only one of them does."""
+        self.novel |= any(own.novel for own in detections) or len({own.camera.name for own in detections}) > 1
         self.verdict = max(own.logit for own in detections)
 
     def add_time(self, seconds: float, config: TrackingConfig) -> None:
