@@ -49,11 +49,23 @@ class Candidate:
     verified_at: float = -np.inf
     turns: int = 0  # How the verifier's next tile is turned.
     fit_tried_at: float = -np.inf
+    fit_wait_s: float = STALE_S
     novel: bool = False
 
     @property
     def person(self) -> bool:
         return self.logit is not None and self.logit > 0
+
+    def takes_turn_to_fit(self, clock: float) -> bool:
+        """A box that may be a person is tried when it is detected anew. A still person is tried ever more rarely."""
+        if self.key or not (self.logit is None or self.person):
+            return False
+        if self.detected_at - self.fit_tried_at <= STALE_S:
+            if not self.person or clock - self.fit_tried_at <= self.fit_wait_s:
+                return False
+            self.fit_wait_s *= 2
+        self.fit_tried_at = clock
+        return True
 
     def moved_to(self, box: Box, snapshot: Snapshot, clock: float) -> None:
         if snapshot.stamp >= self.detected_in.stamp:

@@ -225,13 +225,12 @@ class PersonSearch:
                     watch.candidates.propose(proposal, snapshot, self._clock)
 
     def _try_meshes(self, views: Sequence[View], known: Sequence[Prediction]) -> list[CropObservation]:
-        """A box is tried when it is new, and then now and again while it is detected anew and may be a person."""
-        found: list[tuple[View, Box]] = []
-        for view in views:
-            for own in self._watches[view.camera.name].candidates.all:
-                if own.detected_at - own.fit_tried_at > STALE_S and (own.logit is None or own.person) and not own.key:
-                    own.fit_tried_at = self._clock
-                    found.append((view, own.box))
+        found = [
+            (view, own.box)
+            for view in views
+            for own in self._watches[view.camera.name].candidates.all
+            if own.takes_turn_to_fit(self._clock)
+        ]
         observations = observe_boxes(self._encoder, found)
         return [
             observation
