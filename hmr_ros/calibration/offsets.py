@@ -7,7 +7,7 @@ from hmr_ros.calibration.timing import offsets_in
 from hmr_ros.data.settings import Settings
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.recordings.recording import Recording
-from hmr_ros.vision.pretrained import checked_files
+from hmr_ros.vision.pretrained import fetch_missing
 
 
 def find_offsets(
@@ -17,7 +17,7 @@ def find_offsets(
     if len(recording.cameras) < 2:
         return dict(recording.offsets)
     if not recording.keypoints:
-        checked_files()
+        fetch_missing()
     footage = collect(
         frames or recording,
         recording.cameras,

@@ -12,13 +12,15 @@ from hmr_ros.geometry.cameras import Camera
 from hmr_ros.tracking.association import assign
 from hmr_ros.vision import boxes, relief
 from hmr_ros.vision.boxes import PART_OVERLAP, SAME_OVERLAP, Box, Detection
-from hmr_ros.vision.detector import SUREST_LOGIT, Proposal, Tile
+from hmr_ros.vision.detector import FIRMEST_REFUSAL, SUREST_LOGIT, UNDISPUTED, Proposal, Tile, joint_logit
 
 CHANGED = 0.15  # Of a box's cells. While fewer have changed, what was found there is still there.
 STALE_S = 0.4  # A box whose pixels have changed stands for this long without being detected again.
 REVERIFY_S = 1.0  # It is verified again after this long, and an unchanged person after ten times as long.
 CLEARLY_SHOWN = 6  # The verifier is believed about a box that fills at least one part in so many of its tile.
 WEAK, FILLED = 0.5, 0.25  # A score of the proposer, and a share of a box.
+PROBE_CONTEXT = 1.6  # The probe's patches are coarse, so its tile is only this many times as large as the box.
+SQUAT = 0.6  # A box whose width is more than this share of its height may be of someone on the floor.
 SAME_PICTURE = 0.85  # The correlation with the camera's first image above which a box shows nothing new.
 
 
@@ -47,7 +49,7 @@ class Candidate:
     logit: float | None = None
     verified_in: Snapshot | None = None
     verified_at: float = -np.inf
-    turns: int = 0  # How the verifier's next tile is turned.
+    first_opinion: float | None = None  # DETR's logit, while the probe's is awaited.
     fit_tried_at: float = -np.inf
     fit_wait_s: float = STALE_S
     novel: bool = False
@@ -55,6 +57,10 @@ class Candidate:
     @property
     def person(self) -> bool:
         return self.logit is not None and self.logit > 0
+
+    @property
+    def pending(self) -> bool:
+        return self.first_opinion is not None
 
     def takes_turn_to_fit(self, clock: float) -> bool:
         """A box that may be a person is tried when it is detected anew. A still person is tried ever more rarely."""
@@ -73,6 +79,12 @@ class Candidate:
             self.detected_in = snapshot
         self.detected_at = clock
 
+    def found_as(self, result: Proposal, snapshot: Snapshot, clock: float) -> None:
+        """A mesh keeps its own box, and so does a person of whom a tile's edge has left less."""
+        if not self.key:
+            whole = not result.cut_off or boxes.area(result.box) > boxes.area(self.box)
+            self.moved_to(result.box if whole else self.box, snapshot, clock)
+
     def judged(self, logit: float, snapshot: Snapshot, clock: float) -> None:
         if logit > 0 and not self.person:
             self.fit_tried_at = -np.inf  # The verifier's box may aim the encoder better than the proposer's did.
@@ -80,7 +92,7 @@ class Candidate:
         self.logit = logit if self.logit is None else (logit + max(self.logit, 0)) / 2
         self.verified_in = snapshot
         self.verified_at = clock
-        self.turns = 0
+        self.first_opinion = None
 
 
 def _likeness(a: Box, b: Box) -> float:
@@ -102,15 +114,44 @@ def _is_echo(box: Box, score: float, now: Snapshot) -> bool:
     return score < WEAK and any(boxes.share_inside(box, mesh) > FILLED for mesh in meshes)
 
 
+def _is_clear(box: Box, target: Candidate, least_px: float) -> bool:
+    return bool(boxes.sides(box).max() > least_px) or boxes.overlap(box, target.box) > SAME_OVERLAP
+
+
+def _matched(
+    shown: Sequence[Candidate], found: Sequence[Proposal], then: Snapshot
+) -> tuple[dict[Candidate, Proposal], list[Proposal]]:
+    """The box that was found for each of these candidates, if any, and the people who are none of them."""
+    # Each mesh takes the box that it overlaps most, so that no box of a followed person starts a second track.
+    keys = list(then.meshes)
+    costs = [
+        [2 - _likeness(own.box, then.meshes[key]) / SAME_OVERLAP - min(own.score, SUREST_LOGIT) / 40 for key in keys]
+        for own in found
+    ]
+    owners = {keys[column]: found[row] for row, column in assign(np.reshape(costs, (len(found), len(keys))))}
+    results, strangers = {own: owners[own.key] for own in shown if own.key in owners}, []
+    for other in sorted(found, key=lambda own: -own.score):
+        if other in owners.values() or other.score <= 0:
+            continue
+        free = [own for own in shown if not own.key and own not in results]
+        if alike := [own for own in free if _likeness(own.box, other.box) > SAME_OVERLAP]:
+            results[max(alike, key=lambda own: (own.person, boxes.overlap(own.box, other.box)))] = other
+        else:
+            strangers.append(other)
+    return results, strangers
+
+
 class Candidates:
-    def __init__(self, scanner: Scanner) -> None:
+    def __init__(self, scanner: Scanner, stills: bool = False) -> None:
         self.all: list[Candidate] = []
         self._scanner = scanner
         self._refreshed_at = -np.inf
+        # The logit from which DETR is believed of a box beside its target. Photographs are what it was trained on.
+        self._believed = FIRMEST_REFUSAL if stills else UNDISPUTED
 
     def need_attention(self, clock: float) -> bool:
         """Boxes that the verifier has refused are looked after only now and then."""
-        live = (own.key or own.logit is None or own.person or own.turns for own in self.all)
+        live = (own.key or own.logit is None or own.person or own.pending for own in self.all)
         return any(live) or (bool(self.all) and clock - self._refreshed_at > STALE_S / 2)
 
     def _changed(self, box: Box, then: Snapshot, now: Array) -> bool:
@@ -155,7 +196,7 @@ class Candidates:
             source = max(self.all, key=lambda own: boxes.overlap(own.box, now.meshes[key]), default=None)
             inherits = source and source.person and boxes.overlap(source.box, now.meshes[key]) > SAME_OVERLAP
             keyed[key] = (
-                replace(source, key=key) if source and inherits else Candidate(now.meshes[key], 1, now, clock, key)
+                replace(source, key=key, first_opinion=None) if source and inherits else Candidate(now.meshes[key], 1, now, clock, key)
             )
         self.all = [
             own
@@ -164,17 +205,25 @@ class Candidates:
             and not (own.logit is None and _is_part(own.box, now, []) and clock > own.detected_at + STALE_S)
             if own.logit is not None or not _is_echo(own.box, own.score, now)
             if not self._stale(own, view, clock, REVERIFY_S if own.person else STALE_S)
-            if not any(boxes.overlap(own.box, mesh) > SAME_OVERLAP for mesh in now.meshes.values())
+            if not self._taken_over(own, now)
         ]
         for key in unverified:
             self.all.append(keyed[key])
             self.all[-1].moved_to(now.meshes[key], now, clock)
 
+    def _taken_over(self, own: Candidate, now: Snapshot) -> bool:
+        """A mesh lies on the box, or has appeared at its side while the box's person has moved."""
+        if any(boxes.overlap(own.box, mesh) > SAME_OVERLAP for mesh in now.meshes.values()):
+            return True
+        new = (mesh for key, mesh in now.meshes.items() if key not in own.detected_in.meshes)
+        beside = any(boxes.share_inside(own.box, mesh) for mesh in new)
+        return beside and self._changed(own.box, own.detected_in, now.thumbnail)
+
     def to_verify(self, view: View, now: Snapshot, clock: float) -> list[Candidate]:
         def due(own: Candidate) -> bool:
             if not own.key and _is_part(own.box, now, []):
                 return False
-            if own.verified_in is None or own.turns:
+            if own.verified_in is None:
                 return True
             waited = clock - own.verified_at
             if own.person and (waited > 10 * REVERIFY_S or (waited > STALE_S and self._stale(own, view, clock))):
@@ -184,59 +233,70 @@ class Candidates:
 
         return list(filter(due, self.all))
 
-    def tile_for(self, own: Candidate) -> Tile:
-        """The verifier needs to see a box's surroundings. Shown a small patch blown up, it imagines people."""
-        tile = tile_round(own.box, self._scanner.size, min(self._scanner.size) / 2)
-        return Tile(tile.x, tile.y, tile.side, own.turns)
+    def tiles_for(self, own: Candidate) -> tuple[Tile, Tile]:
+        """DETR's and the probe's. DETR needs the surroundings: shown a small patch blown up, it imagines people."""
+        size = self._scanner.size
+        return tile_round(own.box, size, min(size) / 2), tile_round(own.box, size, min(size) / 3, PROBE_CONTEXT)
+
+    def others(self, target: Candidate, now: Snapshot) -> list[Box]:
+        """The boxes of the upright people beside this candidate. One who lies may reach well past their box."""
+        meshes = [box for key, box in now.meshes.items() if key != target.key]
+        verified = [own.box for own in self.all if own.person and not own.key and own is not target]
+        others = meshes + [box for box in verified if boxes.overlap(box, target.box) < SAME_OVERLAP]
+        return list(filter(boxes.is_tall, others))
 
     def judge(self, target: Candidate, tile: Tile, found: Sequence[Proposal], then: Snapshot, clock: float) -> None:
-        """Takes the verifier's boxes in a tile. They settle its target, and any other box that it showed well."""
-        frame = np.array([tile.x, tile.y] * 2) + np.array([-0.5, -0.5, 0.5, 0.5]) * tile.side
-        found = [
-            own
-            for own in found
-            if boxes.sides(own.box).max() > tile.side / CLEARLY_SHOWN
-            or boxes.overlap(own.box, target.box) > SAME_OVERLAP
-        ]
+        """Takes DETR's boxes in a tile. They settle its target, and any other box that it showed well."""
+        least = tile.side / CLEARLY_SHOWN
+        found = [own for own in found if _is_clear(own.box, target, least)]
         shown = [
             own
             for own in self.all
-            if own is target or (not tile.turns and boxes.share_inside(own.box, frame) > 0.9)
-            if own is target or boxes.sides(own.box).max() > tile.side / CLEARLY_SHOWN
+            if own is target or (boxes.share_inside(own.box, tile.box) > 0.9 and boxes.sides(own.box).max() > least)
         ]
-        # Each mesh takes the box that it overlaps most, so that no box of a followed person starts a second track.
-        keys = list(then.meshes)
-        costs = [
-            [2 - _likeness(own.box, then.meshes[key]) / SAME_OVERLAP - own.score / 40 for key in keys] for own in found
-        ]
-        owners = {keys[column]: found[row] for row, column in assign(np.reshape(costs, (len(found), len(keys))))}
-        results = {own: owners[own.key] for own in shown if own.key in owners}
-        unclaimed = [own for own in shown if not own.key]
-        for other in sorted(found, key=lambda own: -own.score):
-            if other in owners.values() or other.score <= 0:
-                continue
-            alike = [own for own in unclaimed if _likeness(own.box, other.box) > SAME_OVERLAP]
-            best = max(alike, key=lambda own: (own.person, boxes.overlap(own.box, other.box)), default=None)
-            if best:
-                unclaimed.remove(best)
-                whole = not other.cut_off or boxes.area(other.box) > boxes.area(best.box)
-                best.moved_to(other.box if whole else best.box, then, clock)
-                results[best] = other
-            elif not other.cut_off and not tile.turns:
-                self.all.append(Candidate(other.box, 1, then, clock))
-                results[self.all[-1]] = other
-        for own in dict.fromkeys([*shown, *results]):
+        results, strangers = _matched(shown, found, then)
+        for own, result in results.items():
+            own.found_as(result, then, clock)
+        new = {Candidate(own.box, 1, then, clock): own for own in strangers if not own.cut_off}
+        self.all += new
+        results |= new
+        for own in [*shown, *new]:
             logit = results[own].score if own in results else -SUREST_LOGIT
             part = any(boxes.share_inside(own.box, other.box) > PART_OVERLAP for other in found if other.score > 0)
             width, height = boxes.sides(own.box)
-            if logit <= 0 and width > height and own.turns != 3 and not part:
-                # The verifier knows few people who lie down, so a wide box is also shown to it turned either way.
-                own.turns = 3 if own.turns else 1
-            else:
+            may_lie = logit <= 0 and width > SQUAT * height and not part
+            if own is target and (may_lie or 0 < logit < UNDISPUTED):
+                own.first_opinion = logit
+            elif 0 < logit < self._believed and not own.person:
+                own.logit = own.verified_in = None  # It needs a verdict of its own, as does one that `may_lie`.
+            elif logit >= self._believed or (logit <= 0 and not may_lie):
                 own.logit = None if part and own not in results else own.logit
-                own.judged(logit, then, clock)
-        # A refusal is kept so that the proposer's mistake is not verified again. It must not hide someone who returns.
-        self.all = [own for own in self.all if own.score < 1 or own.key or own.turns or own.logit is None or own.person]
+                own.judged(min(logit, SUREST_LOGIT), then, clock)
+        self._drop_refused()
+
+    def judge_again(
+        self, target: Candidate, tile: Tile, found: Sequence[Proposal], then: Snapshot, clock: float
+    ) -> None:
+        """Takes the probe's regions, in the same image. One that shows a person who has a box already goes to that."""
+        assert target.first_opinion is not None
+        found = [own for own in found if _is_clear(own.box, target, tile.side / CLEARLY_SHOWN)]
+        refused = target.first_opinion <= 0
+        rivals = [own for own in self.all if refused and own.person and not own.key and own is not target]
+        results, _ = _matched([target, *rivals], found, then)
+        if refused:  # Otherwise DETR's box stands, which is the finer.
+            for own, result in results.items():
+                own.found_as(result, then, clock)
+        logit = results[target].score if target in results else -SUREST_LOGIT
+        target.judged(joint_logit(target.first_opinion, logit, target.box), then, clock)
+        if target.person:  # Someone who falls leaves behind the box in which they were last seen.
+            beside = [own for own in rivals if own not in results and boxes.share_inside(own.box, target.box)]
+            left = [own for own in beside if self._changed(own.box, own.detected_in, then.thumbnail)]
+            self.all = [own for own in self.all if own not in left]
+        self._drop_refused()
+
+    def _drop_refused(self) -> None:
+        """Only the proposer's mistakes are kept, so as not to verify them again. They must not hide who returns."""
+        self.all = [own for own in self.all if own.score < 1 or own.key or own.pending or own.logit is None or own.person]
 
     def detections(self, view: View, now: Snapshot, clock: float) -> list[Detection]:
         """The verdicts that hold in this image."""

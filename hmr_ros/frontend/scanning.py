@@ -37,9 +37,9 @@ def sweep(size: tuple[int, int]) -> list[Tile]:
     return tiles
 
 
-def tile_round(box: Box, size: tuple[int, int], least: float = 0) -> Tile:
+def tile_round(box: Box, size: tuple[int, int], least: float = 0, context: float = CONTEXT) -> Tile:
     x, y = boxes.centre(box)
-    return Tile(x, y, max(CONTEXT * boxes.sides(box).max(), least)).within(size)
+    return Tile(x, y, max(context * boxes.sides(box).max(), least)).within(size)
 
 
 def tiles_for(view: View, prediction: Prediction) -> Iterator[Tile]:

@@ -28,13 +28,14 @@ from hmr_ros.vision import boxes
 from hmr_ros.vision.boxes import Box, Detection
 from hmr_ros.vision.detector import Detector, Proposal, Tile, distinct
 from hmr_ros.vision.observations import CropObservation
-from hmr_ros.vision.pretrained import PROPOSER_PX, VERIFIER_PX
+from hmr_ros.vision.pretrained import PROBE_PX, PROPOSER_PX, VERIFIER_PX
 from hmr_ros.vision.relief import is_flat
 
 TILES_PER_S = 30  # At most, for the proposer,
 SWEPT_PER_S = 0.5  # of which so many go round the rest of the images.
 VERDICTS_PER_S, VERDICTS_AT_ONCE = 3, 5  # The verifier's budget, and how much of it can be saved up.
 VERDICT_S = 0.13  # The time that the verifier is given. Frames that come more slowly simply wait for both detectors.
+PROBE_S = 0.08  # The time that the probe is given after that.
 REVISIT_S = (0.3, 4.0)  # The time between searches for one person doubles from the first to the second.
 
 
@@ -58,6 +59,7 @@ class _Verdict:
     snapshot: Snapshot
     due_at: float
     found: Background[list[Proposal]]
+    close_up: tuple[Tile, Array]  # The probe's tile and its pixels.
 
 
 def _points_in(camera: Camera, prediction: Prediction) -> Array:
@@ -145,7 +147,7 @@ class PersonSearch:
                 watch.candidates.refresh(view, now, [key for key in unverified if key in now.meshes], self._clock)
                 watched.append((view, watch, now))
         while self._verdict is None and self._verdict_credit >= 1 and self._start_verdict(watched, waits):
-            if waits:
+            while waits and self._verdict:
                 self._collect_verdict()
         return [own for view, watch, now in watched for own in watch.candidates.detections(view, now, self._clock)]
 
@@ -156,7 +158,8 @@ class PersonSearch:
             watch.seen_at = self._clock
             return False
         scanner = Scanner(view)
-        self._watches[view.camera.name] = _Watch(scanner, Candidates(scanner), self._clock, self._clock)
+        candidates = Candidates(scanner, self._stills)
+        self._watches[view.camera.name] = _Watch(scanner, candidates, self._clock, self._clock)
         return True
 
     def _choose(self, views: Sequence[View], known: Sequence[Prediction], period: float) -> list[tuple[View, Tile]]:
@@ -245,18 +248,25 @@ class PersonSearch:
         if not due:
             return False
         target, view, watch, now = max(due, key=lambda row: (row[0].person, row[0].logit is None, row[0].score))
-        tile = watch.candidates.tile_for(target)
-        pixels = tile.cut(view.image, VERIFIER_PX)
-        found = Background(self._detector.verify, pixels, tile, view.image.size, start=not waits)
-        self._verdict = _Verdict(watch, target, tile, now, self._clock + VERDICT_S, found)
+        (tile, close_up), image = watch.candidates.tiles_for(target), view.image
+        found = Background(self._detector.verify, tile.cut(image, VERIFIER_PX), tile, image.size, start=not waits)
+        second = close_up, close_up.cut(image, PROBE_PX)
+        self._verdict = _Verdict(watch, target, tile, now, self._clock + VERDICT_S, found, second)
         self._verdict_credit -= 1
         return True
 
     def _collect_verdict(self) -> None:
+        """If DETR's leaves the target in doubt, the probe's follows, on the same image."""
         verdict, self._verdict = self._verdict, None
         assert verdict
+        candidates, target, then = verdict.watch.candidates, verdict.target, verdict.snapshot
         with waiting_for_networks():
             found = verdict.found.result()
-        if depth := verdict.snapshot.depth:
-            found = [own for own in found if not is_flat(depth, verdict.snapshot.camera.lens.size, own.box)]
-        verdict.watch.candidates.judge(verdict.target, verdict.tile, found, verdict.snapshot, self._clock)
+        if then.depth:
+            found = [own for own in found if not is_flat(then.depth, then.camera.lens.size, own.box)]
+        judge = candidates.judge_again if target.pending else candidates.judge
+        judge(target, verdict.tile, found, then, self._clock)
+        if target.pending and target in candidates.all:
+            (tile, pixels), taken = verdict.close_up, candidates.others(target, then)
+            probing = Background(self._detector.probe, pixels, tile, then.camera.lens.size, taken)
+            self._verdict = replace(verdict, tile=tile, found=probing, due_at=self._clock + PROBE_S)

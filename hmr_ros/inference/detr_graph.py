@@ -4,15 +4,13 @@ import numpy as np
 from safetensors.numpy import load
 
 from hmr_ros.geometry import Array
-from hmr_ros.inference.onnx_graph import GraphBuilder
+from hmr_ros.inference.transformer_graph import TransformerGraph
 
 BLOCKS = (3, 4, 6, 3)  # In each stage of the ResNet.
 STRIDE_PX = 32
 WIDTH, HEADS, LAYERS = 256, 8, 6
 PERSON = 1
 EPSILON = 1e-5
-MEAN = np.reshape([0.485, 0.456, 0.406], (3, 1, 1))  # ImageNet's.
-DEVIATION = np.reshape([0.229, 0.224, 0.225], (3, 1, 1))
 
 
 def _positions(cells: int) -> Array:
@@ -22,13 +20,13 @@ def _positions(cells: int) -> Array:
     return np.hstack([np.repeat(line, cells, 0), np.tile(line, (cells, 1))]).astype("f4")
 
 
-class _Detr(GraphBuilder):
+class _Detr(TransformerGraph):
     def __init__(self, safetensors: bytes) -> None:
-        super().__init__()
-        self.weights = {
+        weights = {
             name.removeprefix("model.").removeprefix("backbone.conv_encoder.model."): value
             for name, value in load(safetensors).items()
         }
+        super().__init__(weights, WIDTH, HEADS, EPSILON)
 
     def convolution(self, x: str, name: str, norm: str, stride: int = 1) -> str:
         """With its batch normalisation folded in."""
@@ -51,28 +49,11 @@ class _Detr(GraphBuilder):
                 x = self.add("Relu", self.add("Add", self.convolution(y, f"{name}.conv3", f"{name}.bn3"), x))
         return self.add("Conv", x, self.weights["input_projection.weight"], self.weights["input_projection.bias"])
 
-    def linear(self, x: str, name: str) -> str:
-        return self.add("Add", self.add("MatMul", x, self.weights[f"{name}.weight"].T), self.weights[f"{name}.bias"])
-
-    def normalised(self, x: str, name: str) -> str:
-        centred = self.add("Sub", x, self.add("ReduceMean", x, axes=[-1]))
-        variance = self.add("ReduceMean", self.add("Pow", centred, np.array(2, "f4")), axes=[-1])
-        unit = self.add("Div", centred, self.add("Sqrt", self.add("Add", variance, np.array(EPSILON, "f4"))))
-        return self.add("Add", self.add("Mul", unit, self.weights[f"{name}.weight"]), self.weights[f"{name}.bias"])
-
     def attention(self, x: str, positions: Array, memory: str, memory_positions: Array, name: str) -> str:
-        def heads(source: str, projection: str, order: list[int]) -> str:
-            split = np.array([0, 0, HEADS, WIDTH // HEADS], "i8")
-            return self.add(
-                "Transpose", self.add("Reshape", self.linear(source, f"{name}.{projection}"), split), perm=order
-            )
-
-        queries = heads(self.add("Add", x, positions), "q_proj", [0, 2, 1, 3])
-        keys = heads(self.add("Add", memory, memory_positions), "k_proj", [0, 2, 3, 1])
-        scores = self.add("Mul", self.add("MatMul", queries, keys), np.array((WIDTH // HEADS) ** -0.5, "f4"))
-        mixed = self.add("MatMul", self.add("Softmax", scores, axis=-1), heads(memory, "v_proj", [0, 2, 1, 3]))
-        joined = self.add("Reshape", self.add("Transpose", mixed, perm=[0, 2, 1, 3]), np.array([0, 0, WIDTH], "i8"))
-        return self.normalised(self.add("Add", x, self.linear(joined, f"{name}.out_proj")), f"{name}_layer_norm")
+        queries = self.linear(self.add("Add", x, positions), f"{name}.q_proj")
+        keys = self.linear(self.add("Add", memory, memory_positions), f"{name}.k_proj")
+        mixed = self.attended(queries, keys, self.linear(memory, f"{name}.v_proj"))
+        return self.normalised(self.add("Add", x, self.linear(mixed, f"{name}.out_proj")), f"{name}_layer_norm")
 
     def feed_forward(self, x: str, layer: str) -> str:
         y = self.linear(self.add("Relu", self.linear(x, f"{layer}.fc1")), f"{layer}.fc2")
@@ -82,8 +63,7 @@ class _Detr(GraphBuilder):
 def detector(safetensors: bytes, side: int) -> bytes:
     """For one square image. Each query gives a box (x, y, width, height, from 0 to 1) and its chance of a person."""
     graph = _Detr(safetensors)
-    features = graph.backbone(graph.image(-MEAN / DEVIATION, (1 - MEAN) / DEVIATION))
-    memory = graph.add("Transpose", graph.add("Reshape", features, np.array([0, WIDTH, -1], "i8")), perm=[0, 2, 1])
+    memory = graph.tokens(graph.backbone(graph.standard_image()))
     cells, queries = _positions(side // STRIDE_PX), graph.weights["query_position_embeddings.weight"]
     for layer in (f"encoder.layers.{number}" for number in range(LAYERS)):
         memory = graph.feed_forward(graph.attention(memory, cells, memory, cells, f"{layer}.self_attn"), layer)

@@ -14,7 +14,7 @@ from hmr_ros.nodes.base import HmrNode, run
 from hmr_ros.nodes.camera_input import CameraInputs
 from hmr_ros.nodes.inputs import Inputs
 from hmr_ros.nodes.settings import LOOKS_DEPTH, WANTED, FusionSettings, looks_topic
-from hmr_ros.vision.pretrained import verifier_session
+from hmr_ros.vision.pretrained import load_verifiers
 
 
 class EncoderNode(HmrNode):
@@ -31,7 +31,7 @@ class EncoderNode(HmrNode):
             msg.Wanted, WANTED, self._want, QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         )
         device = self._edges[own.cameras[0]].device
-        verifier_session(device)
+        load_verifiers(device)
         self.get_logger().info(f"Running on {device}.")
         self.report(self._inputs.statuses)
         self.start_thread(self._work)

@@ -28,7 +28,7 @@ from hmr_ros.pipeline import assembly
 from hmr_ros.pipeline.fusion import Fusion
 from hmr_ros.tracking.config import TrackingConfig
 from hmr_ros.tracking.ids import LIVE_IDS, Ids
-from hmr_ros.vision.pretrained import pretrained_sessions, verifier_session
+from hmr_ros.vision.pretrained import pretrained_sessions, load_verifiers
 from hmr_ros.zones.files import Zones, load_zones
 from hmr_ros.zones.keeper import ZoneKeeper
 
@@ -49,7 +49,7 @@ class FusionNode(HmrNode):
         else:
             self._fusion = assembly.for_images(settings, ids, reference=own.cameras[0])
             self._device = pretrained_sessions(settings.device)[0].device
-            verifier_session(self._device)
+            load_verifiers(self._device)
             sources = CameraInputs(self, own, not settings.no_calibration, settings.depth)
         self._inputs = Inputs(self, sources, own.sync, own.sync_wait)
         self._wanted = self.create_publisher(msg.Wanted, WANTED, 1) if own.edges else None

@@ -25,9 +25,11 @@ class TrackingConfig:
     hidden_logit: float = 0.3  # and where it has.
 
     # A lost person is held for the whole of `hold_s` if their probability was ever above `certain`, or above a half
-    # for `proving_s`. Anything that passed for a person only briefly is held in proportion.
+    # for `proving_s`. Anything that passed for a person only briefly is held in proportion, but is looked for
+    # for `least_hold_s`, which is what the detectors need, and in at least three frames.
     certain: float = 0.93
     proving_s: float = 4.0
+    least_hold_s: float = 0.25
 
     # A new track is dropped if no front end has observed it again within this time. A person who was walking out of
     # view is held for no longer.

@@ -1,12 +1,13 @@
 """What it means that a camera does not see a track."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from hmr_ros.geometry import Array
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.tracking.track import Track
+from hmr_ros.vision.boxes import Detection
 
 LEAST_PX_PER_M = 20  # A person who is smaller than this in an image is of no use there.
 STILL_M_S, WALKING_M_S = 0.1, 1.0
@@ -40,3 +41,9 @@ def is_leaving(track: Track, cameras: Mapping[str, Camera]) -> bool:
     if speed > STILL_M_S and on_their_feet:  # A box that the image's border cuts off moves more slowly than its person.
         ahead *= max(speed, WALKING_M_S) / speed
     return now < 1 and in_view(track.estimate.points + ahead) < max(2 * now / 3, 0.2)
+
+
+def is_walking_out(track: Track, detections: Sequence[Detection]) -> bool:
+    """Whether these boxes are the last of someone who leaves. They stay at the border, though the person goes on."""
+    at_the_side = all(own.cut_sides[::2].any() and not own.low for own in detections)
+    return at_the_side and is_leaving(track, {own.camera.name: own.camera for own in detections})

@@ -30,7 +30,7 @@ class Existence:
 
     def add_no_mesh(self, detections: list[Detection], config: TrackingConfig) -> None:
         """That no mesh fits says little of legs alone, of someone on the floor, or of a proven person."""
-        excused = self.proof == 1 or any(own.lying or own.cut_sides[1] for own in detections)
+        excused = self.proof == 1 or any(own.low or own.cut_sides[1] for own in detections)
         self.fit = -config.poorest_fit if excused else -config.no_mesh_logit
 
     def add_detections(self, detections: list[Detection]) -> None:

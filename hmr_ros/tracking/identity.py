@@ -10,6 +10,7 @@ from hmr_ros.tracking.association import KEYPOINTS, SAME_M, Rays, body_distance
 from hmr_ros.tracking.config import TrackingConfig
 from hmr_ros.tracking.track import Estimate, State, Track
 from hmr_ros.tracking.whereabouts import Whereabouts
+from hmr_ros.vision import boxes
 from hmr_ros.vision.boxes import Detection
 
 
@@ -35,7 +36,12 @@ def is_a_stranger(track: Track, estimate: Estimate, stamp: float, config: Tracki
 
 
 def box_cost(track: Track, detection: Detection, stamp: float, config: TrackingConfig) -> float:
-    return _position_cost(track, coarse.whereabouts(detection), stamp, config)
+    """A coarse body's distance may come from a box round a head or a foot, so it also takes a box that lies on it."""
+    cost, estimate = _position_cost(track, coarse.whereabouts(detection), stamp, config), track.estimate
+    if estimate.coarse and estimate.cameras == (detection.camera.name,) and stamp - track.seen < config.grace_s:
+        own = boxes.box_of(detection.camera, estimate.points)
+        return min(cost, 1.3 - boxes.share_inside(own, detection.box))
+    return cost
 
 
 def association_cost(old: Track, new: Track, stamp: float, config: TrackingConfig) -> float:

@@ -22,7 +22,7 @@ from hmr_ros.geometry.cameras import Camera
 from hmr_ros.tracking import coarse, identity
 from hmr_ros.tracking.association import assign, body_distance
 from hmr_ros.tracking.config import TrackingConfig
-from hmr_ros.tracking.coverage import empty_views, is_leaving
+from hmr_ros.tracking.coverage import empty_views, is_leaving, is_walking_out
 from hmr_ros.tracking.ids import Ids
 from hmr_ros.tracking.track import Estimate, State, Track, absorb, absorb_coarse
 from hmr_ros.vision.boxes import Detection
@@ -118,6 +118,7 @@ class TrackManager:
         elapsed = min(max(stamp - self._stamp, 0), self.config.grace_s)
         self._stamp = stamp
         for track in self.active:
+            track.missed_s = track.missed_s + min(elapsed, self.config.least_hold_s / 2) if track.seen < stamp else 0
             if track.state in (State.FITTED, State.COARSE):
                 track.existence.empty_views = empty_views(track, working)
                 track.probability = track.existence.probability(self.config)
@@ -212,7 +213,9 @@ class TrackManager:
             else:
                 track.existence.add_detections(own)
                 track.existence.add_no_mesh(own, self.config)
+                heading, leaving = track.heading, is_walking_out(track, own)
                 absorb_coarse(track, self._placeholder(track).estimate(own), stamp, self.config)
+                track.heading = heading if leaving else track.heading
 
     def _placeholder(self, track: Track) -> coarse.Placeholder:
         """It starts afresh whenever a mesh has been fitted in between."""
@@ -236,9 +239,9 @@ class TrackManager:
         if track.state is State.TENTATIVE or not track.published:
             return unseen > config.grace_s
         seen = [other for other in self.published if other.state is not State.PREDICTED]
-        if unseen > track.existence.proof * config.hold_s or any(
-            identity.replaces(other, track, config) for other in seen
-        ):
+        if unseen > config.hold_s or any(identity.replaces(other, track, config) for other in seen):
+            return True
+        if unseen > track.existence.proof * config.hold_s and track.missed_s > config.least_hold_s:
             return True
         return unseen > config.grace_s and is_leaving(track, cameras)
 

@@ -86,6 +86,7 @@ class Track:
     seen: float  # The stamp of the last frame in which some view agreed with the body.
     state: State = State.TENTATIVE
     id: str = ""
+    missed_s: float = 0  # For how long it has been looked for in vain. While we stall, nobody looks.
     confirmations: int = 0  # How often a tentative track was observed again.
     locked: bool = False  # A robot follows this person, so their id is kept for them alone.
     located: bool = True  # False once a cut has made its position meaningless.
@@ -181,8 +182,8 @@ def _learn_shape(track: Track, estimate: Estimate, stamp: float, model: BodyMode
 
 def absorb_coarse(track: Track, estimate: Estimate, stamp: float, config: TrackingConfig) -> None:
     """Makes the track `COARSE`. Boxes are too rough for a velocity, but show where the person is heading."""
-    if track.estimate.coarse and stamp > track.seen:
-        _update_heading(track, estimate, stamp - track.seen)
+    if track.estimate.coarse and estimate.measured > track.estimate.measured:  # A box stands for many frames.
+        _update_heading(track, estimate, estimate.measured - track.estimate.measured)
     track.velocity = 0 * track.velocity
     track.estimate = estimate
     track.seen = stamp

@@ -10,6 +10,7 @@ from hmr_ros.geometry.cameras import Camera
 
 Box = Float[Array, " 4"]
 
+WIDE = 1.3  # Someone who lies down has a box whose width is more than this many times its height.
 SAME_OVERLAP = 0.4  # Two boxes with this intersection over union are of one person,
 PART_OVERLAP = 0.75  # and a box that lies this far inside another may be a part of that person.
 
@@ -32,6 +33,11 @@ class Detection:
         return is_wide(self.box) and not self.cut_sides[1]  # Legs that come in from above can be as wide.
 
     @property
+    def low(self) -> bool:
+        """Whether it has the shape of someone on the floor, seen from any side."""
+        return not is_tall(self.box)
+
+    @property
     def cut_sides(self) -> Bool[Array, " 4"]:
         return cut_sides(self.box, self.camera.lens.size)
 
@@ -48,10 +54,15 @@ def sides(box: Box) -> Float[Array, " 2"]:
     return box[2:] - box[:2]
 
 
+def is_tall(box: Box) -> bool:
+    width, height = sides(box)
+    return bool(height > width)
+
+
 def is_wide(box: Box) -> bool:
     """Whether it has the shape of someone who lies down."""
     width, height = sides(box)
-    return bool(width > 1.3 * height)
+    return bool(width > WIDE * height)
 
 
 def share_inside(box: Box, other: Box) -> float:

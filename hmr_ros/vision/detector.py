@@ -1,4 +1,7 @@
-"""Finds people's boxes in square tiles of an image. A small SSD proposes them, and DETR verifies them."""
+"""Finds people's boxes in square tiles of an image. A small SSD proposes them, and DETR verifies them.
+
+Where DETR is unsure, the probe gives a second opinion.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,13 +14,17 @@ from hmr_ros.geometry import Array, Float
 from hmr_ros.vision import boxes
 from hmr_ros.vision.boxes import Box
 from hmr_ros.vision.encoder import sigmoid
-from hmr_ros.vision.pretrained import VERIFIER_PX, pretrained_sessions, verifier_session
+from hmr_ros.vision.pretrained import VERIFIER_PX, dino_session, pretrained_sessions, verifier_session
+from hmr_ros.vision.probe import shipped_probe
 from hmr_ros.vision.resampling import resample
 
 LEAST_PROPOSED = 0.3
+LEAST_LYING = 0.2  # The proposer is less sure of people who lie, and seldom gives a thing a wide box.
 SMALLEST = 0.07  # Of the image's height or width, whichever is less. A box with no side so long is not taken.
 LEAST_VERIFIED = 0.7  # DETR's score at which a person is as likely as not.
 SUREST_LOGIT = 4.0
+FIRMEST_REFUSAL = 2.0  # Each verifier is blind to some people, DETR to those who lie and the probe to close faces.
+UNDISPUTED = SUREST_LOGIT + FIRMEST_REFUSAL  # Such a verdict of DETR's needs no second opinion.
 GRAIN = 5  # Grey levels.
 
 
@@ -42,19 +49,21 @@ class Tile:
     x: float  # Of its centre, in pixels.
     y: float
     side: float
-    turns: int = 0  # Quarter turns, for a person who lies down.
+
+    @property
+    def box(self) -> Box:
+        return np.array([self.x, self.y] * 2) + np.array([-0.5, -0.5, 0.5, 0.5]) * self.side
 
     def to_image(self, shares: Array) -> Array:
         """The pixels at positions (..., 2) that run from 0 to 1 across the tile."""
-        turn = np.linalg.matrix_power(np.array([[0, 1], [-1, 0]]), self.turns)
-        return (shares - 0.5) @ turn * self.side + (self.x - 0.5, self.y - 0.5)
+        return (shares - 0.5) * self.side + (self.x - 0.5, self.y - 0.5)
 
     def within(self, size: tuple[int, int]) -> "Tile":
         """Shrunk and moved so that it holds as little as it can of what lies outside the image."""
         side = min(self.side, max(size))
         margins = np.minimum(side, size) / 2
         x, y = np.clip((self.x, self.y), margins, size - margins).tolist()
-        return Tile(x, y, side, self.turns)
+        return Tile(x, y, side)
 
     def cut(self, image: Image, side_px: int) -> Array:
         steps = (np.arange(-1, side_px // 4 + 1) + 0.5) * 4 / side_px
@@ -72,9 +81,9 @@ class Proposal:
 def _proposals(found: Float[Array, "boxes 4"], scores: Array, tile: Tile, size: tuple[int, int]) -> list[Proposal]:
     """From x, y, width and height within the tile."""
     corners = tile.to_image(found[:, None, :2] + found[:, None, 2:] * [[-0.5], [0.5]])
-    inner = np.concatenate([np.sort(tile.to_image(np.array([[0.02] * 2, [0.98] * 2])), 0)], None)
+    inner = tile.to_image(np.array([[0.02] * 2, [0.98] * 2])).ravel()
     proposals = []
-    for box, score in zip(np.sort(corners, 1).clip(0, size).reshape(-1, 4), scores.tolist(), strict=True):
+    for box, score in zip(corners.clip(0, size).reshape(-1, 4), scores.tolist(), strict=True):
         at_edge = np.concatenate([box[:2] < inner[:2], box[2:] > inner[2:]]) & ~boxes.cut_sides(box, size)
         if boxes.sides(box).min() > 2 and boxes.sides(box).max() > SMALLEST * min(size):
             proposals.append(Proposal(box, score, bool(at_edge.any())))
@@ -90,6 +99,12 @@ def distinct(proposals: Sequence[Proposal]) -> list[Proposal]:
         if not any(same) and not any(part):
             kept.append(own)
     return kept
+
+
+def joint_logit(verifier: float, probe: float, box: Box) -> float:
+    """The probe knows people on the floor well, so its refusal of a low box counts in full."""
+    least = -FIRMEST_REFUSAL if boxes.is_tall(box) else -SUREST_LOGIT
+    return min(max(verifier, -FIRMEST_REFUSAL) + max(probe, least), SUREST_LOGIT)
 
 
 @cache
@@ -111,10 +126,12 @@ class Detector:
     def propose(self, pixels: Array, tiles: Sequence[Tile], sizes: Sequence[tuple[int, int]]) -> list[list[Proposal]]:
         found = []
         for codes, logits, tile, size in zip(*self._proposer(pixels), tiles, sizes, strict=True):
-            hits = np.flatnonzero(sigmoid(logits) > LEAST_PROPOSED)
+            hits = np.flatnonzero(sigmoid(logits) > LEAST_LYING)
             codes, anchors = codes[hits][:, [1, 0, 3, 2]] / (10, 10, 5, 5), ANCHORS[hits]
             decoded = np.c_[anchors[:, :2] + codes[:, :2] * anchors[:, 2:], np.exp(codes[:, 2:]) * anchors[:, 2:]]
-            found.append(distinct(_proposals(decoded, sigmoid(logits[hits]), tile, size)))
+            scores = sigmoid(logits[hits])
+            kept = (scores > LEAST_PROPOSED) | (decoded[:, 2] > boxes.WIDE * decoded[:, 3])
+            found.append(distinct(_proposals(decoded[kept], scores[kept], tile, size)))
         return found
 
     def verify(self, pixels: Array, tile: Tile, size: tuple[int, int]) -> list[Proposal]:
@@ -123,4 +140,10 @@ class Detector:
         chances = chances.astype(float).clip(1e-6, 1 - 1e-6)
         logits = np.log(chances / (1 - chances) * (1 - LEAST_VERIFIED) / LEAST_VERIFIED)
         hits = logits > -SUREST_LOGIT
-        return distinct(_proposals(found[hits], np.minimum(logits[hits], SUREST_LOGIT), tile, size))
+        return distinct(_proposals(found[hits], np.minimum(logits[hits], UNDISPUTED), tile, size))
+
+    def probe(self, pixels: Array, tile: Tile, size: tuple[int, int], taken: Sequence[Box]) -> list[Proposal]:
+        """As `verify`, by the probe, and outside the boxes that other people have `taken`."""
+        ((features,),) = dino_session(self._proposer.device)(image=pixels[None])
+        found, logits = shipped_probe().regions(features, [(box - tile.box[[0, 1, 0, 1]]) / tile.side for box in taken])
+        return _proposals(found, logits, tile, size)

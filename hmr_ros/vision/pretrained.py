@@ -7,7 +7,7 @@ import numpy as np
 
 from hmr_ros.data.assets import REDUCTION
 from hmr_ros.inference.cache import cached
-from hmr_ros.inference.downloads import Download, Wheel, read_file, read_members, read_tarred, sha256
+from hmr_ros.inference.downloads import Download, Wheel, cache_folder, read_file, read_members, read_tarred, sha256
 from hmr_ros.inference.sessions import ImageSession, Session
 from hmr_ros.vision.crops import HEIGHT, WIDTH
 from hmr_ros.vision.encoder import BLAZEPOSE, STEPS_PER_SIGMA
@@ -26,7 +26,12 @@ DETR = Download(
     "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
     166_587_896,
 )
-PROPOSER_PX, VERIFIER_PX, HAND_PX = 300, 320, 224
+DINO = Download(
+    "https://huggingface.co/facebook/dinov2-small/resolve/main/model.safetensors",
+    "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    88_249_960,
+)
+PROPOSER_PX, VERIFIER_PX, PROBE_PX, HAND_PX = 300, 320, 224, 224
 CONVERSION = 2  # Raise it when the graphs change, so that older cached ones are not used.
 
 # The converters import onnx, which takes a second, so they are imported only when they are needed.
@@ -58,6 +63,12 @@ def _verifier() -> list[bytes]:
     return [detr_graph.detector(read_file(DETR), VERIFIER_PX)]
 
 
+def _dino() -> list[bytes]:
+    from hmr_ros.inference import dino_graph
+
+    return [dino_graph.features(read_file(DINO), PROBE_PX)]
+
+
 def _hand() -> list[bytes]:
     from hmr_ros.inference import mediapipe_graphs
 
@@ -69,24 +80,33 @@ def hand_file(repair: bool = False) -> Path:
     return cached(f"hand-{CONVERSION}", ["hand.onnx"], _hand, repair)[0]
 
 
-def pretrained_files(repair: bool = False) -> list[Path]:
-    """The ONNX files of the encoder, the proposer, the verifier and the segmenter."""
-    return [
-        *cached(f"blazepose-{CONVERSION}-{sha256(REDUCTION.read_bytes())[:8]}", ["encoder.onnx"], _encoder, repair),
-        *cached(f"ssd-{CONVERSION}", ["proposer.onnx"], _proposer, repair),
-        *cached(f"detr-{CONVERSION}-{VERIFIER_PX}", ["verifier.onnx"], _verifier, repair),
-        *cached(f"mask-{CONVERSION}", ["segmenter.onnx"], _segmenter, repair),
-    ]
+def _file(name: str, repair: bool = False, checked: bool = True) -> Path:
+    group, make = {
+        "encoder": (f"blazepose-{CONVERSION}-{sha256(REDUCTION.read_bytes())[:8]}", _encoder),
+        "proposer": (f"ssd-{CONVERSION}", _proposer),
+        "verifier": (f"detr-{CONVERSION}-{VERIFIER_PX}", _verifier),
+        "segmenter": (f"mask-{CONVERSION}", _segmenter),
+        "features": (f"dino-{CONVERSION}-{PROBE_PX}", _dino),
+    }[name]
+    path = cache_folder() / group / f"{name}.onnx"
+    return cached(group, [path.name], make, repair)[0] if checked or not path.exists() else path
 
 
-checked_files = cache(pretrained_files)  # Reading them for their digests takes a quarter of a second.
+def pretrained_files(repair: bool = False, checked: bool = True) -> list[Path]:
+    """The ONNX files of the encoder, the proposer, the verifier, the segmenter and DINOv2."""
+    return [_file(name, repair, checked) for name in ("encoder", "proposer", "verifier", "segmenter", "features")]
+
+
+def fetch_missing() -> None:
+    """Each file's digest is checked when it is loaded, since a run may never need the large ones."""
+    pretrained_files(checked=False)
 
 
 @cache
 def pretrained_sessions(device: str) -> tuple[ImageSession, ImageSession]:
     """The encoder and the proposer, which all the pipelines of a process share."""
-    encoder, proposer = checked_files()[:2]
-    return ImageSession(encoder, device), ImageSession(proposer, device)
+    fetch_missing()
+    return ImageSession(_file("encoder"), device), ImageSession(_file("proposer"), device)
 
 
 @cache
@@ -96,11 +116,22 @@ def hand_session(device: str) -> ImageSession:
 
 @cache
 def verifier_session(device: str) -> Session:
-    """It is large, so it is loaded when it is first needed. A node loads it as it starts."""
-    return Session(checked_files()[2], device)
+    """It is large, so it is loaded when it is first needed."""
+    return Session(_file("verifier"), device)
+
+
+@cache
+def dino_session(device: str) -> Session:
+    return Session(_file("features"), device)
+
+
+def load_verifiers(device: str) -> None:
+    """Now, and not while a robot waits."""
+    verifier_session(device)
+    dino_session(device)
 
 
 @cache
 def segmenter_session(device: str) -> Session:
     """The encoder's trunk again, with the head for its mask, which would add half to every crop's time."""
-    return Session(checked_files()[3], device)
+    return Session(_file("segmenter"), device)

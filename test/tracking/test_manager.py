@@ -110,8 +110,16 @@ def test_what_passed_for_a_person_briefly_is_held_briefly(manager):
     for stamp in (0, 0.1, 0.2):
         step(manager, stamp, boxes=[box_at(0, stamp, logit=3)])
     assert manager.published
-    step(manager, 0.5)
+    for stamp in (0.3, 0.4, 0.5):
+        step(manager, stamp)
     assert not manager.published
+
+
+def test_a_stall_does_not_end_someone_who_was_seen_only_briefly(manager):
+    step(manager, 0, boxes=[box_at(0, 0, logit=3)])
+    for stamp in (1.2, 1.23, 1.27):
+        step(manager, stamp)
+        assert manager.published
 
 
 def test_an_unchanged_track_stays_fitted_and_at_rest(manager):
