@@ -31,7 +31,7 @@ from hmr_ros.recordings.demo import demo_folder
 from hmr_ros.recordings.recording import RESULT_VIDEO, Recording
 from hmr_ros.recordings.results import BODIES_FILE, SUMMARY_FILE, Table, set_aside, staged
 from hmr_ros.render.overlay import Mosaic, video_writer
-from hmr_ros.vision.pretrained import fetch_missing, hand_file, pretrained_files, pretrained_sessions, load_verifiers
+from hmr_ros.vision.pretrained import fetch_missing, hand_file, load_verifiers, pretrained_files, pretrained_sessions
 
 WRONG_S = 4.0  # `run` gives up on a wrong rig after this long. One wrong camera of several is set aside sooner.
 BATCH = 16  # Frames.

@@ -1,5 +1,6 @@
 """The boxes in one camera that may be people, and what the verifier has said of each."""
 
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,7 @@ from hmr_ros.vision.detector import FIRMEST_REFUSAL, SUREST_LOGIT, UNDISPUTED, P
 CHANGED = 0.15  # Of a box's cells. While fewer have changed, what was found there is still there.
 STALE_S = 0.4  # A box whose pixels have changed stands for this long without being detected again.
 REVERIFY_S = 1.0  # It is verified again after this long, and an unchanged person after ten times as long.
+REFUSED_S = 3.0  # A refusal weighs for this long on a doubtful verdict in the same place.
 CLEARLY_SHOWN = 6  # The verifier is believed about a box that fills at least one part in so many of its tile.
 WEAK, FILLED = 0.5, 0.25  # A score of the proposer, and a share of a box.
 PROBE_CONTEXT = 1.6  # The probe's patches are coarse, so its tile is only this many times as large as the box.
@@ -146,6 +148,7 @@ class Candidates:
         self.all: list[Candidate] = []
         self._scanner = scanner
         self._refreshed_at = -np.inf
+        self._refusals = deque[tuple[Box, float]](maxlen=64)
         # The logit from which DETR is believed of a box beside its target. Photographs are what it was trained on.
         self._believed = FIRMEST_REFUSAL if stills else UNDISPUTED
 
@@ -196,7 +199,9 @@ class Candidates:
             source = max(self.all, key=lambda own: boxes.overlap(own.box, now.meshes[key]), default=None)
             inherits = source and source.person and boxes.overlap(source.box, now.meshes[key]) > SAME_OVERLAP
             keyed[key] = (
-                replace(source, key=key, first_opinion=None) if source and inherits else Candidate(now.meshes[key], 1, now, clock, key)
+                replace(source, key=key, first_opinion=None)
+                if source and inherits
+                else Candidate(now.meshes[key], 1, now, clock, key)
             )
         self.all = [
             own
@@ -272,7 +277,7 @@ class Candidates:
             elif logit >= self._believed or (logit <= 0 and not may_lie):
                 own.logit = None if part and own not in results else own.logit
                 own.judged(min(logit, SUREST_LOGIT), then, clock)
-        self._drop_refused()
+        self._drop_refused(clock)
 
     def judge_again(
         self, target: Candidate, tile: Tile, found: Sequence[Proposal], then: Snapshot, clock: float
@@ -287,16 +292,24 @@ class Candidates:
             for own, result in results.items():
                 own.found_as(result, then, clock)
         logit = results[target].score if target in results else -SUREST_LOGIT
+        if not refused and target.logit is None and self._was_refused(target.box, clock):
+            target.logit = 0  # A thing that moves is verified again and again, and in the end passes by chance.
         target.judged(joint_logit(target.first_opinion, logit, target.box), then, clock)
         if target.person:  # Someone who falls leaves behind the box in which they were last seen.
             beside = [own for own in rivals if own not in results and boxes.share_inside(own.box, target.box)]
             left = [own for own in beside if self._changed(own.box, own.detected_in, then.thumbnail)]
             self.all = [own for own in self.all if own not in left]
-        self._drop_refused()
+        self._drop_refused(clock)
 
-    def _drop_refused(self) -> None:
+    def _was_refused(self, box: Box, clock: float) -> bool:
+        return any(_likeness(box, own) > SAME_OVERLAP for own, at in self._refusals if clock - at < REFUSED_S)
+
+    def _drop_refused(self, clock: float) -> None:
         """Only the proposer's mistakes are kept, so as not to verify them again. They must not hide who returns."""
-        self.all = [own for own in self.all if own.score < 1 or own.key or own.pending or own.logit is None or own.person]
+        self._refusals += [(own.box, clock) for own in self.all if own.verified_at == clock and not own.person]
+        self.all = [
+            own for own in self.all if own.score < 1 or own.key or own.pending or own.logit is None or own.person
+        ]
 
     def detections(self, view: View, now: Snapshot, clock: float) -> list[Detection]:
         """The verdicts that hold in this image."""

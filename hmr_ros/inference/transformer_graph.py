@@ -24,7 +24,9 @@ class TransformerGraph(GraphBuilder):
 
     def tokens(self, features: str) -> str:
         """From a map in NCHW, row by row."""
-        return self.add("Transpose", self.add("Reshape", features, np.array([0, self._width, -1], "i8")), perm=[0, 2, 1])
+        return self.add(
+            "Transpose", self.add("Reshape", features, np.array([0, self._width, -1], "i8")), perm=[0, 2, 1]
+        )
 
     def linear(self, x: str, name: str) -> str:
         return self.add("Add", self.add("MatMul", x, self.weights[f"{name}.weight"].T), self.weights[f"{name}.bias"])

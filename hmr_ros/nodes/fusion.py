@@ -28,7 +28,7 @@ from hmr_ros.pipeline import assembly
 from hmr_ros.pipeline.fusion import Fusion
 from hmr_ros.tracking.config import TrackingConfig
 from hmr_ros.tracking.ids import LIVE_IDS, Ids
-from hmr_ros.vision.pretrained import pretrained_sessions, load_verifiers
+from hmr_ros.vision.pretrained import load_verifiers, pretrained_sessions
 from hmr_ros.zones.files import Zones, load_zones
 from hmr_ros.zones.keeper import ZoneKeeper
 

@@ -32,7 +32,9 @@ class Probe:
         """
         logits = cv2.resize(features @ self.patch[:-1] + self.patch[-1], None, fx=FINENESS, fy=FINENESS)
         for box in taken:
-            left, top, right, bottom = (box * len(logits) + BLEED * np.array([-1, -1, 1, 1])).round().clip(0).astype(int)
+            left, top, right, bottom = (
+                (box * len(logits) + BLEED * np.array([-1, -1, 1, 1])).round().clip(0).astype(int)
+            )
             logits[top:bottom, left:right] = logits.min()
         count, labels, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
         # A region's strength is that of its best two by two patches, since one alone is often a stray.

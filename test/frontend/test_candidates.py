@@ -3,7 +3,7 @@ import pytest
 
 from hmr_ros.frontend.candidates import Candidate, Candidates, Snapshot
 from hmr_ros.frontend.scanning import Scanner
-from hmr_ros.vision.detector import Proposal
+from hmr_ros.vision.detector import Proposal, Tile
 from support import scenes
 
 
@@ -20,3 +20,40 @@ def test_a_weak_box_on_a_known_person_is_left_to_the_other_cameras_only_if_there
 def test_a_still_person_whom_no_mesh_fits_is_tried_again_ever_more_rarely(logit, turns):
     candidate = Candidate(np.array([0, 0, 99, 99]), 0.6, None, 0, logit=logit)
     assert list(filter(candidate.takes_turn_to_fit, np.arange(0, 10, 0.25))) == turns
+
+
+LYING, TILE = np.array([100.0, 200, 300, 270]), Tile(200, 200, 400)
+
+
+def verified(candidates, snapshot, verifier, probe, box=LYING, clock=0):
+    """A new box, with DETR's verdict and then, if it is asked for, the probe's."""
+    candidates.all.append(target := Candidate(box, 0.4, snapshot, clock))
+    candidates.judge(target, TILE, [Proposal(box, verifier, cut_off=False)], snapshot, clock)
+    if target.pending:
+        assert not target.person
+        candidates.judge_again(target, TILE, [Proposal(LYING, probe, cut_off=False)], snapshot, clock)
+    return target
+
+
+@pytest.fixture
+def watched():
+    view = scenes.views_of(scenes.walk_images()[0], 0)[0]
+    return Candidates(Scanner(view)), Snapshot(view.camera, 0, view.image.thumbnail, {}, None)
+
+
+@pytest.mark.parametrize(("verifier", "probe", "person"), [(-4, 6, True), (3, -4, False), (6, None, True)])
+def test_a_doubtful_verdict_waits_for_the_probe(watched, verifier, probe, person):
+    assert verified(*watched, verifier, probe).person == person
+
+
+def test_two_boxes_on_one_person_who_lies_make_one_person(watched):
+    verified(*watched, -4, 6)
+    verified(*watched, -4, 6, box=LYING + np.array([130, 0, -20, 0]))
+    assert sum(own.person for own in watched[0].all) == 1
+
+
+@pytest.mark.parametrize(("later_s", "logit"), [(1, 2), (10, 4)])
+def test_a_recent_refusal_weighs_on_a_doubtful_verdict_in_its_place(watched, later_s, logit):
+    verified(*watched, -4, -4)
+    watched[0].all.clear()
+    assert verified(*watched, 4, 1, clock=later_s).logit == logit
