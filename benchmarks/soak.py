@@ -36,7 +36,7 @@ SETTLING_S = 8  # The nodes' start is left out.
 def emptied(view, bodies):
     """The view's picture, with a smear of the room in place of each body."""
     picture, mask = view.image.rgb(view.image.size), np.zeros(view.image.size[::-1], np.uint8)
-    for body in bodies:
+    for body in (own for own in bodies if view.camera.name in own.cameras):
         left, top, right, bottom = view.camera.box(body.joints, 0.15)
         mask[top:bottom, left:right] = 1
     smear = cv2.inpaint(picture[::8, ::8].copy(), mask[::8, ::8].copy(), 3, cv2.INPAINT_TELEA)

@@ -154,13 +154,16 @@ class Camera:
         return self.lens.holds(self.lens.project(local))
 
     def box(self, points: Float[Array, "points 3"], margin: float = 0) -> tuple[int, int, int, int]:
-        """Left, top, right and bottom of the points within the image. `margin` is a share of the longer side."""
+        """Left, top, right and bottom of the points within the image, or zeros if none is.
+
+        `margin` is a share of the longer side. Beside the lens that may have any length, so it is capped at the image's.
+        """
         pixels = self.project(points)
-        pixels = pixels[np.isfinite(pixels[:, 0])]
-        if not len(pixels):
+        if not self.lens.holds(pixels).any():
             return 0, 0, 0, 0
+        pixels = pixels[np.isfinite(pixels[:, 0])]
         low, high = pixels.min(0), pixels.max(0)
-        border = margin * (high - low).max()
+        border = margin * min((high - low).max(), max(self.lens.size))
         left, top, right, bottom = np.minimum(np.maximum([low - border, high + border], 0), self.lens.size).ravel()
         return int(left), int(top), int(right), int(bottom)
 

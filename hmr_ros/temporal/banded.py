@@ -15,7 +15,6 @@ from itertools import islice
 import numpy as np
 
 from hmr_ros.geometry import Array
-from hmr_ros.geometry.transforms import matvec
 
 Factor = tuple[Array, Array, Array]  # Factors, a residual and a metric: the cost |residual + factors . steps|^2 / 2.
 
@@ -32,13 +31,11 @@ class BandedSolver:
         size, count = self._size, len(self._gradient) // self._size + 1
         hessian, gradient = np.zeros((count * size,) * 2), np.concatenate([self._gradient, own_gradient])
         hessian[:-size, :-size], hessian[-size:, -size:] = self._hessian, own_hessian
-        if smoothness:
-            spans, residuals, metrics = zip(*smoothness, strict=True)
-            factors, stacked = np.array([[0] * (count - len(own)) + list(own) for own in spans]), np.array(metrics)
-            pairs = (factors[:, :, None] * factors[:, None]).reshape(len(factors), -1)
-            blocks = (pairs.T @ stacked.reshape(len(factors), -1)).reshape(count, count, size, size)
-            hessian.reshape(count, size, count, size)[:] += blocks.swapaxes(1, 2)
-            gradient[:, 0] += (factors.T @ matvec(stacked, np.array(residuals))).ravel()
+        blocks = hessian.reshape(count, size, count, size)
+        for factors, residual, metric in smoothness:
+            span = len(factors)
+            blocks[-span:, :, -span:] += np.outer(factors, factors)[:, None, :, None] * metric[:, None]
+            gradient[-span * size :, 0] += np.outer(factors, metric @ residual).ravel()
         if count == 3:
             follow = -np.linalg.inv(hessian[:size, :size]) @ np.hstack([hessian[:size, size:], gradient[:size]])
             self._closed.append(follow)

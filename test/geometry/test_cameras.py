@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from hmr_ros.geometry.cameras import Lens
+from hmr_ros.geometry.cameras import Camera, Lens
 from hmr_ros.geometry.rotations import unit
 from support.scenes import RIG
 
@@ -35,3 +35,10 @@ def test_points_behind_or_past_the_fold_of_a_lens_are_not_seen():
 def test_scaling_keeps_the_corners_of_the_image():
     lens = RIG[0].lens
     assert np.allclose(lens.scaled((320, 240)).project(POINTS) + 0.5, (lens.project(POINTS) + 0.5) / 2)
+
+
+def test_someone_beside_the_lens_has_no_box_and_so_hides_no_newcomer():
+    camera = Camera("a", Lens.pinhole((640, 480), 500), np.eye(4))
+    beside = np.array([[-1.0, -0.9, 0.04], [-1.0, 0.9, 0.04], [-0.9, 0, 0.3]])
+    assert camera.box(beside, 0.04) == (0, 0, 0, 0)
+    assert camera.box(np.r_[beside, [[-0.5, 0, 1]]], 0.04)[2] < 100
