@@ -64,6 +64,11 @@ class Candidate:
     def pending(self) -> bool:
         return self.first_opinion is not None
 
+    @property
+    def for_the_probe_alone(self) -> bool:
+        """A weak, low box is a thing or someone on the floor, and DETR would refuse either."""
+        return self.score < WEAK and not boxes.is_tall(self.box) and not self.person
+
     def takes_turn_to_fit(self, clock: float) -> bool:
         """A box that may be a person is tried when it is detected anew. A still person is tried ever more rarely."""
         if self.key or not (self.logit is None or self.person):

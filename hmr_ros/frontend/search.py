@@ -26,7 +26,7 @@ from hmr_ros.tracking.prediction import Prediction
 from hmr_ros.tracking.track import State
 from hmr_ros.vision import boxes
 from hmr_ros.vision.boxes import Box, Detection
-from hmr_ros.vision.detector import Detector, Proposal, Tile, distinct
+from hmr_ros.vision.detector import SUREST_LOGIT, Detector, Proposal, Tile, distinct
 from hmr_ros.vision.observations import CropObservation
 from hmr_ros.vision.pretrained import PROBE_PX, PROPOSER_PX, VERIFIER_PX
 from hmr_ros.vision.relief import is_flat
@@ -52,14 +52,22 @@ class _Watch:
 
 
 @dataclass(frozen=True, eq=False)
-class _Verdict:
+class _Question:
     watch: _Watch
     target: Candidate
-    tile: Tile
     snapshot: Snapshot
+    close_up: Tile  # The probe's tile,
+    pixels: Array  # and what it holds.
+
+
+@dataclass(frozen=True, eq=False)
+class _Verdict:
+    """DETR's or the probe's."""
+
+    asked: _Question
+    tile: Tile
     due_at: float
     found: Background[list[Proposal]]
-    close_up: tuple[Tile, Array]  # The probe's tile and its pixels.
 
 
 def _points_in(camera: Camera, prediction: Prediction) -> Array:
@@ -249,17 +257,27 @@ class PersonSearch:
             return False
         target, view, watch, now = max(due, key=lambda row: (row[0].person, row[0].logit is None, row[0].score))
         (tile, close_up), image = watch.candidates.tiles_for(target), view.image
-        found = Background(self._detector.verify, tile.cut(image, VERIFIER_PX), tile, image.size, start=not waits)
-        second = close_up, close_up.cut(image, PROBE_PX)
-        self._verdict = _Verdict(watch, target, tile, now, self._clock + VERDICT_S, found, second)
         self._verdict_credit -= 1
+        asked = _Question(watch, target, now, close_up, close_up.cut(image, PROBE_PX))
+        if target.for_the_probe_alone:
+            target.first_opinion = -SUREST_LOGIT
+            self._start_probe(asked)
+        else:
+            found = Background(self._detector.verify, tile.cut(image, VERIFIER_PX), tile, image.size, start=not waits)
+            self._verdict = _Verdict(asked, tile, self._clock + VERDICT_S, found)
         return True
+
+    def _start_probe(self, asked: _Question) -> None:
+        size, taken = asked.snapshot.camera.lens.size, asked.watch.candidates.others(asked.target, asked.snapshot)
+        found = Background(self._detector.probe, asked.pixels, asked.close_up, size, taken)
+        self._verdict = _Verdict(asked, asked.close_up, self._clock + PROBE_S, found)
 
     def _collect_verdict(self) -> None:
         """If DETR's leaves the target in doubt, the probe's follows, on the same image."""
         verdict, self._verdict = self._verdict, None
         assert verdict
-        candidates, target, then = verdict.watch.candidates, verdict.target, verdict.snapshot
+        asked = verdict.asked
+        candidates, target, then = asked.watch.candidates, asked.target, asked.snapshot
         with waiting_for_networks():
             found = verdict.found.result()
         if then.depth:
@@ -267,6 +285,4 @@ class PersonSearch:
         judge = candidates.judge_again if target.pending else candidates.judge
         judge(target, verdict.tile, found, then, self._clock)
         if target.pending and target in candidates.all:
-            (tile, pixels), taken = verdict.close_up, candidates.others(target, then)
-            probing = Background(self._detector.probe, pixels, tile, then.camera.lens.size, taken)
-            self._verdict = replace(verdict, tile=tile, found=probing, due_at=self._clock + PROBE_S)
+            self._start_probe(asked)
