@@ -156,7 +156,7 @@ class Camera:
     def box(self, points: Float[Array, "points 3"], margin: float = 0) -> tuple[int, int, int, int]:
         """Left, top, right and bottom of the points within the image, or zeros if none is.
 
-        `margin` is a share of the longer side. Beside the lens that may have any length, so it is capped at the image's.
+        `margin` is a share of the longer side. That is capped at the image's, since beside the lens it has no bound.
         """
         pixels = self.project(points)
         if not self.lens.holds(pixels).any():

@@ -61,10 +61,10 @@ class Pictures:
         if not (roi or cropped or skeleton) or not (camera := camera_for(body, view.camera, frame)):
             return
         box = np.reshape(camera.box(np.r_[body.joints, body.keypoints], ROI_MARGIN), (2, 2))
-        if roi:
+        if roi and box.any():
             edges = dict(zip(("xmin", "ymin", "xmax", "ymax"), (box / camera.lens.size).ravel().tolist(), strict=True))
             roi.publish(hri.NormalizedRegionOfInterest2D(header=header, c=body.confidence, **edges))
-        if cropped:
+        if cropped and box.any():
             steps = (np.arange(-1, CROPPED_PX // KNOT_PX + 1) + 0.5) * KNOT_PX / CROPPED_PX - 0.5
             knots = np.dstack(np.meshgrid(steps, steps)) * np.ptp(box, axis=0).max() + box.mean(0)
             cropped.publish(messages.image(header, resample(view.image, knots[None], KNOT_PX)[0]))
