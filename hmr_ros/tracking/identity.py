@@ -36,9 +36,10 @@ def is_a_stranger(track: Track, estimate: Estimate, stamp: float, config: Tracki
 
 
 def box_cost(track: Track, detection: Detection, stamp: float, config: TrackingConfig) -> float:
-    """A coarse body's distance may come from a box round a head or a foot, so it also takes a box that lies on it."""
+    """A new coarse body's distance may come from a box round a head or a foot, so it also takes a box round itself."""
     cost, estimate = _position_cost(track, coarse.whereabouts(detection), stamp, config), track.estimate
-    if estimate.coarse and estimate.cameras == (detection.camera.name,) and stamp - track.seen < config.grace_s:
+    new = estimate.coarse and stamp - track.born < 2 * config.grace_s
+    if new and estimate.cameras == (detection.camera.name,) and not detection.distance:
         own = boxes.box_of(detection.camera, estimate.points)
         return min(cost, 1.3 - boxes.share_inside(own, detection.box))
     return cost

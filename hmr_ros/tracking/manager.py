@@ -125,6 +125,8 @@ class TrackManager:
                 track.existence.add_time(elapsed, self.config)
                 if track.probability > 0.5 and not track.id:
                     self._name(track, stamp)
+            elif heir := self._heir(track, stamp):
+                self._hand_over(track, heir)
             elif self._has_gone(track, known, stamp):
                 self._end(track)
         # As many ids may wait as may be in use, which together fill the live pool.
@@ -213,7 +215,8 @@ class TrackManager:
             else:
                 track.existence.add_detections(own)
                 track.existence.add_no_mesh(own, self.config)
-                heading, leaving = track.heading, is_walking_out(track, own)
+                # The heading still fades, since they may have stopped there.
+                heading, leaving = track.heading * np.exp(track.seen - stamp), is_walking_out(track, own)
                 absorb_coarse(track, self._placeholder(track).estimate(own), stamp, self.config)
                 track.heading = heading if leaving else track.heading
 
@@ -233,6 +236,11 @@ class TrackManager:
         track.id = track.id or self._ids.take(stamp) or ""
         if not track.id:
             self.turned_away_at = stamp
+
+    def _heir(self, lost: Track, stamp: float) -> Track | None:
+        """A mesh that fits for a moment takes its person's id, and their box then starts a new track in that place."""
+        new = (own for own in self.in_state(State.COARSE) if own.published and stamp - own.born < self.config.grace_s)
+        return next((own for own in new if lost.published and identity.replaces(own, lost, self.config)), None)
 
     def _has_gone(self, track: Track, cameras: Mapping[str, Camera], stamp: float) -> bool:
         unseen, config = elapsed_s(track.seen, stamp), self.config

@@ -122,6 +122,16 @@ def test_a_stall_does_not_end_someone_who_was_seen_only_briefly(manager):
         assert manager.published
 
 
+def test_a_coarse_body_keeps_its_id_through_a_mesh_that_fits_for_one_frame(manager):
+    step(manager, 0, boxes=[box_at(0, 0)])
+    manager.start([at(0, "a")], 0.1)
+    (mesh,) = manager.in_state(State.TENTATIVE)
+    manager.update({mesh: at(0, "a")}, 0.1)
+    step(manager, 0.1, {mesh: at(0, "a")}, [box_at(0, 0.1)])
+    step(manager, 0.2, {mesh: None}, [box_at(0, 0.2)])
+    assert [(track.id, track.state) for track in manager.published] == [("p1", State.COARSE)]
+
+
 def test_an_unchanged_track_stays_fitted_and_at_rest(manager):
     track = born(manager, at(0))
     step(manager, 0.1, {track: at(0.05)})
