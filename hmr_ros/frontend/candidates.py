@@ -1,111 +1,28 @@
 """The boxes in one camera that may be people, and what the verifier has said of each."""
 
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from hmr_ros.data.views import CHANGE, Depth, View
+from hmr_ros.data.views import CHANGE, View
+from hmr_ros.frontend.candidate import STALE_S, WEAK, Candidate, Snapshot
+from hmr_ros.frontend.matching import is_clear, likeness, matched
 from hmr_ros.frontend.scanning import Scanner, tile_round
 from hmr_ros.geometry import Array
-from hmr_ros.geometry.cameras import Camera
-from hmr_ros.tracking.association import assign
-from hmr_ros.vision import boxes, relief
+from hmr_ros.vision import boxes
 from hmr_ros.vision.boxes import PART_OVERLAP, SAME_OVERLAP, Box, Detection
 from hmr_ros.vision.detector import FIRMEST_REFUSAL, SUREST_LOGIT, UNDISPUTED, Proposal, Tile, joint_logit
 
 CHANGED = 0.15  # Of a box's cells. While fewer have changed, what was found there is still there.
-STALE_S = 0.4  # A box whose pixels have changed stands for this long without being detected again.
 REVERIFY_S = 1.0  # It is verified again after this long, and an unchanged person after ten times as long.
 REFUSED_S = 3.0  # A refusal weighs for this long on a doubtful verdict in the same place.
 CLEARLY_SHOWN = 6  # The verifier is believed about a box that fills at least one part in so many of its tile.
-WEAK, FILLED = 0.5, 0.25  # A score of the proposer, and a share of a box.
+FILLED = 0.25  # A share of a box.
 PROBE_CONTEXT = 1.6  # The probe's patches are coarse, so its tile is only this many times as large as the box.
 SQUAT = 0.6  # A box whose width is more than this share of its height may be of someone on the floor.
 SAME_PICTURE = 0.85  # The correlation with the camera's first image above which a box shows nothing new.
-
-
-@dataclass(frozen=True, eq=False)
-class Snapshot:
-    """What is kept of the image that a detector works on, until its result has come."""
-
-    camera: Camera
-    stamp: float
-    thumbnail: Array
-    meshes: Mapping[int, Box]  # The fitted people's boxes, by key.
-    depth: Depth | None
-    surrounded: Collection[int] = ()  # The keys of the people whom three cameras or more see.
-
-    def distance_m(self, box: Box) -> float | None:
-        return relief.distance_m(self.depth, self.camera.lens.size, box) if self.depth else None
-
-
-@dataclass(eq=False)
-class Candidate:
-    box: Box
-    score: float  # The proposer's, which is under 1. A box from elsewhere has 1 or more.
-    detected_in: Snapshot
-    detected_at: float  # This and the other times are on the search's clock.
-    key: int = 0  # If the box is that of a mesh which needs a verdict.
-    logit: float | None = None
-    verified_in: Snapshot | None = None
-    verified_at: float = -np.inf
-    first_opinion: float | None = None  # DETR's logit, while the probe's is awaited.
-    fit_tried_at: float = -np.inf
-    fit_wait_s: float = STALE_S
-    novel: bool = False
-
-    @property
-    def person(self) -> bool:
-        return self.logit is not None and self.logit > 0
-
-    @property
-    def pending(self) -> bool:
-        return self.first_opinion is not None
-
-    @property
-    def for_the_probe_alone(self) -> bool:
-        """A weak, low box is a thing or someone on the floor, and DETR would refuse either."""
-        return self.score < WEAK and not boxes.is_tall(self.box) and not self.person
-
-    def takes_turn_to_fit(self, clock: float) -> bool:
-        """A box that may be a person is tried when it is detected anew. A still person is tried ever more rarely."""
-        if self.key or not (self.logit is None or self.person):
-            return False
-        if self.detected_at - self.fit_tried_at <= STALE_S:
-            if not self.person or clock - self.fit_tried_at <= self.fit_wait_s:
-                return False
-            self.fit_wait_s *= 2
-        self.fit_tried_at = clock
-        return True
-
-    def moved_to(self, box: Box, snapshot: Snapshot, clock: float) -> None:
-        if snapshot.stamp >= self.detected_in.stamp:
-            self.box = box
-            self.detected_in = snapshot
-        self.detected_at = clock
-
-    def found_as(self, result: Proposal, snapshot: Snapshot, clock: float) -> None:
-        """A mesh keeps its own box, and so does a person of whom a tile's edge has left less."""
-        if not self.key:
-            whole = not result.cut_off or boxes.area(result.box) > boxes.area(self.box)
-            self.moved_to(result.box if whole else self.box, snapshot, clock)
-
-    def judged(self, logit: float, snapshot: Snapshot, clock: float) -> None:
-        if logit > 0 and not self.person:
-            self.fit_tried_at = -np.inf  # The verifier's box may aim the encoder better than the proposer's did.
-        # The verifier repeats its errors, so verdicts are averaged and not added.
-        self.logit = logit if self.logit is None else (logit + max(self.logit, 0)) / 2
-        self.verified_in = snapshot
-        self.verified_at = clock
-        self.first_opinion = None
-
-
-def _likeness(a: Box, b: Box) -> float:
-    """Above `SAME_OVERLAP` where two boxes may be of one person, even if one holds only a part of them."""
-    inside = max(boxes.share_inside(a, b), boxes.share_inside(b, a))
-    return boxes.overlap(a, b) + SAME_OVERLAP * (inside > PART_OVERLAP)
 
 
 def _is_part(box: Box, now: Snapshot, others: Sequence[Candidate]) -> bool:
@@ -119,33 +36,6 @@ def _is_echo(box: Box, score: float, now: Snapshot) -> bool:
     """A weak box that a known person partly fills is mostly their doing. Other cameras see better who is behind."""
     meshes = (mesh for key, mesh in now.meshes.items() if key in now.surrounded)
     return score < WEAK and any(boxes.share_inside(box, mesh) > FILLED for mesh in meshes)
-
-
-def _is_clear(box: Box, target: Candidate, least_px: float) -> bool:
-    return bool(boxes.sides(box).max() > least_px) or boxes.overlap(box, target.box) > SAME_OVERLAP
-
-
-def _matched(
-    shown: Sequence[Candidate], found: Sequence[Proposal], then: Snapshot
-) -> tuple[dict[Candidate, Proposal], list[Proposal]]:
-    """The box that was found for each of these candidates, if any, and the people who are none of them."""
-    # Each mesh takes the box that it overlaps most, so that no box of a followed person starts a second track.
-    keys = list(then.meshes)
-    costs = [
-        [2 - _likeness(own.box, then.meshes[key]) / SAME_OVERLAP - min(own.score, SUREST_LOGIT) / 40 for key in keys]
-        for own in found
-    ]
-    owners = {keys[column]: found[row] for row, column in assign(np.reshape(costs, (len(found), len(keys))))}
-    results, strangers = {own: owners[own.key] for own in shown if own.key in owners}, []
-    for other in sorted(found, key=lambda own: -own.score):
-        if other in owners.values() or other.score <= 0:
-            continue
-        free = [own for own in shown if not own.key and own not in results]
-        if alike := [own for own in free if _likeness(own.box, other.box) > SAME_OVERLAP]:
-            results[max(alike, key=lambda own: (own.person, boxes.overlap(own.box, other.box)))] = other
-        else:
-            strangers.append(other)
-    return results, strangers
 
 
 class Candidates:
@@ -191,6 +81,10 @@ class Candidates:
                 same.logit is not None and not self._changed(same.box, same.detected_in, snapshot.thumbnail)
             )
             same.moved_to(same.box if keep else box, snapshot, clock)
+            if same.score < proposal.score < 1:
+                if same.for_the_probe_alone and proposal.score >= WEAK:
+                    same.verified_in = None  # It is now worth showing to DETR.
+                same.score = proposal.score
             if same.person:
                 self._scanner.wake(same.box)
         else:
@@ -214,7 +108,7 @@ class Candidates:
             if not own.key
             and not (own.logit is None and _is_part(own.box, now, []) and clock > own.detected_at + STALE_S)
             if own.logit is not None or not _is_echo(own.box, own.score, now)
-            if not self._stale(own, view, clock, REVERIFY_S if own.person else STALE_S)
+            if own.pending or not self._stale(own, view, clock, REVERIFY_S if own.person else STALE_S)
             if not self._taken_over(own, now)
         ]
         for key in unverified:
@@ -258,15 +152,16 @@ class Candidates:
     def judge(self, target: Candidate, tile: Tile, found: Sequence[Proposal], then: Snapshot, clock: float) -> None:
         """Takes DETR's boxes in a tile. They settle its target, and any other box that it showed well."""
         least = tile.side / CLEARLY_SHOWN
-        found = [own for own in found if _is_clear(own.box, target, least)]
+        found = [own for own in found if is_clear(own.box, target, least)]
         shown = [
             own
             for own in self.all
             if own is target or (boxes.share_inside(own.box, tile.box) > 0.9 and boxes.sides(own.box).max() > least)
         ]
-        results, strangers = _matched(shown, found, then)
+        results, strangers = matched(shown, found, then)
         for own, result in results.items():
             own.found_as(result, then, clock)
+        strangers = [own for own in strangers if own.score >= self._believed or not self._was_refused(own.box, clock)]
         new = {Candidate(own.box, 1, then, clock): own for own in strangers if not own.cut_off}
         self.all += new
         results |= new
@@ -278,7 +173,9 @@ class Candidates:
             if own is target and (may_lie or 0 < logit < UNDISPUTED):
                 own.first_opinion = logit
             elif 0 < logit < self._believed and not own.person:
-                own.logit = own.verified_in = None  # It needs a verdict of its own, as does one that `may_lie`.
+                # It needs a verdict of its own, as does one that `may_lie`, unless it has had one as it now is.
+                if own.verified_in and self._changed(own.box, own.verified_in, then.thumbnail):
+                    own.logit = own.verified_in = None
             elif logit >= self._believed or (logit <= 0 and not may_lie):
                 own.logit = None if part and own not in results else own.logit
                 own.judged(min(logit, SUREST_LOGIT), then, clock)
@@ -289,25 +186,29 @@ class Candidates:
     ) -> None:
         """Takes the probe's regions, in the same image. One that shows a person who has a box already goes to that."""
         assert target.first_opinion is not None
-        found = [own for own in found if _is_clear(own.box, target, tile.side / CLEARLY_SHOWN)]
+        found = [own for own in found if is_clear(own.box, target, tile.side / CLEARLY_SHOWN)]
         refused = target.first_opinion <= 0
         rivals = [own for own in self.all if refused and own.person and not own.key and own is not target]
-        results, _ = _matched([target, *rivals], found, then)
+        results, _ = matched([target, *rivals], found, then)
         if refused:  # Otherwise DETR's box stands, which is the finer.
             for own, result in results.items():
                 own.found_as(result, then, clock)
-        logit = results[target].score if target in results else -SUREST_LOGIT
+        doubted = (own.score for own in found if own.score <= 0 and likeness(own.box, target.box) > SAME_OVERLAP)
+        logit = results[target].score if target in results else max(doubted, default=-SUREST_LOGIT)
+        if any(boxes.share_inside(target.box, own) > 0.5 for own in self.others(target, then)):
+            logit = max(logit, 0)  # The probe was not shown most of it.
         if not refused and target.logit is None and self._was_refused(target.box, clock):
             target.logit = 0  # A thing that moves is verified again and again, and in the end passes by chance.
         target.judged(joint_logit(target.first_opinion, logit, target.box), then, clock)
         if target.person:  # Someone who falls leaves behind the box in which they were last seen.
             beside = [own for own in rivals if own not in results and boxes.share_inside(own.box, target.box)]
-            left = [own for own in beside if self._changed(own.box, own.detected_in, then.thumbnail)]
+            older = [own for own in beside if then.stamp - own.detected_in.stamp > STALE_S / 2]
+            left = [own for own in older if self._changed(own.box, own.detected_in, then.thumbnail)]
             self.all = [own for own in self.all if own not in left]
         self._drop_refused(clock)
 
     def _was_refused(self, box: Box, clock: float) -> bool:
-        return any(_likeness(box, own) > SAME_OVERLAP for own, at in self._refusals if clock - at < REFUSED_S)
+        return any(likeness(box, own) > SAME_OVERLAP for own, at in self._refusals if clock - at < REFUSED_S)
 
     def _drop_refused(self, clock: float) -> None:
         """Only the proposer's mistakes are kept, so as not to verify them again. They must not hide who returns."""

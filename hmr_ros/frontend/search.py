@@ -2,7 +2,8 @@
 
 The proposer scans what has changed, where people have been lost, along the rays of people whom one camera sees, and
 slowly everything else. Its boxes become candidates. The encoder tries each, and the verifier judges those that no
-mesh has explained. Both detectors work in the background, and are collected a fixed number of frames later.
+mesh has explained, with the probe where it is unsure. The detectors work in the background, and are collected a fixed
+number of frames later.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,8 @@ import numpy as np
 from hmr_ros.data.limits import MOST_PEOPLE
 from hmr_ros.data.views import View, period_of
 from hmr_ros.frontend.box_crops import observe_boxes
-from hmr_ros.frontend.candidates import STALE_S, Candidate, Candidates, Snapshot
+from hmr_ros.frontend.candidate import STALE_S, Candidate, Snapshot
+from hmr_ros.frontend.candidates import Candidates
 from hmr_ros.frontend.crop_encoder import CropEncoder
 from hmr_ros.frontend.scanning import REST_S, Scanner, sweep, tiles_for
 from hmr_ros.geometry import Array, transforms

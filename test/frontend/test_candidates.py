@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from hmr_ros.frontend.candidates import Candidate, Candidates, Snapshot
+from hmr_ros.frontend.candidate import Candidate, Snapshot
+from hmr_ros.frontend.candidates import Candidates
 from hmr_ros.frontend.scanning import Scanner
 from hmr_ros.vision.detector import Proposal, Tile
 from support import scenes
@@ -57,3 +58,23 @@ def test_a_recent_refusal_weighs_on_a_doubtful_verdict_in_its_place(watched, lat
     verified(*watched, -4, -4)
     watched[0].all.clear()
     assert verified(*watched, 4, 1, clock=later_s).logit == logit
+
+
+def test_two_doubtful_things_in_one_tile_are_each_verified_once(watched):
+    candidates, snapshot = watched
+    view = scenes.views_of(scenes.walk_images()[0], 0)[0]
+    things = [Proposal(np.array([left, 100.0, left + 60, 300]), 1, cut_off=False) for left in (80, 240)]
+    candidates.propose(Proposal(things[0].box, 0.6, cut_off=False), snapshot, 0)
+    for _ in things:
+        (target,) = candidates.to_verify(view, snapshot, 0)
+        candidates.judge(target, TILE, things, snapshot, 0)
+        candidates.judge_again(target, TILE, [], snapshot, 0)
+    assert not candidates.to_verify(view, snapshot, 0)
+
+
+def test_a_weak_box_that_the_probe_refused_goes_to_detr_once_it_is_proposed_firmly(watched):
+    candidates, snapshot = watched
+    target = verified(candidates, snapshot, -4, -4)
+    assert target.for_the_probe_alone
+    candidates.propose(Proposal(LYING, 0.8, cut_off=False), snapshot, 0)
+    assert (target.for_the_probe_alone, target.verified_in) == (False, None)
