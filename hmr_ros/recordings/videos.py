@@ -94,7 +94,7 @@ def _frames(container: Any, faults: list[Exception]) -> Iterator[av.VideoFrame]:
     decoder.thread_count = 1  # Our own threads fill the cores.
     # Deblocking costs a seventh of the time. In large, finely coded H.264 it changes about one grey level.
     pixels, rate = decoder.width * decoder.height, stream.average_rate or 30
-    if decoder.name == "h264" and pixels > LARGE_PX and (stream.bit_rate or 0) > FINE_BITS * pixels * rate:
+    if decoder.name == "h264" and pixels > LARGE_PX and (decoder.bit_rate or 0) > FINE_BITS * pixels * rate:
         decoder.options = {"skip_loop_filter": "all"}
     avi = container.format.name == "avi"
     packets = _packets(container, faults)

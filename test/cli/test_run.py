@@ -16,7 +16,7 @@ from support import scenes, smpl
 def write_video(path, images):
     with av.open(str(path), "w") as video:
         stream = video.add_stream("libx264", scenes.RATE)
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for image in images:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")))
         video.mux(stream.encode())

@@ -19,8 +19,8 @@ def write(path, ticks, codec="libx264", options=B_FRAMES, rate=15, pixel_aspect=
     """`edit` changes the packets, which are timed in periods, on their way into the file."""
     with av.open(str(path), "w") as video:
         stream = video.add_stream(codec, rate, dict(options))
-        stream.height, stream.width = PICTURES[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = PICTURES[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if pixel_aspect:
             stream.codec_context.sample_aspect_ratio = pixel_aspect
         packets = []

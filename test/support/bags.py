@@ -109,7 +109,7 @@ def write_video(path, pictures, rate=30, ticks=None, turns=0, crf=18):
     """`ticks` are the frames' times in periods. A player turns the pictures anticlockwise by `turns` right angles."""
     with av.open(str(path), "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as video:
         stream = video.add_stream("libx264", rate, {"crf": str(crf), "preset": "veryfast"})
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         if turns:
             stream.set_display_rotation(90 * turns)
         for tick, picture in zip(ticks or range(len(pictures)), pictures, strict=True):
