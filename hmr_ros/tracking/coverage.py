@@ -11,6 +11,7 @@ from hmr_ros.vision.boxes import Detection
 
 LEAST_PX_PER_M = 20  # A person who is smaller than this in an image is of no use there.
 STILL_M_S, WALKING_M_S = 0.1, 1.0
+NOTICED_S = 0.25  # A mesh may be lost this long before its person reaches the image's border.
 UPRIGHT = np.cos(np.radians(45))
 
 
@@ -40,7 +41,8 @@ def is_leaving(track: Track, cameras: Mapping[str, Camera]) -> bool:
     on_their_feet = track.estimate.pose.rotation[:, 1] @ track.up > UPRIGHT
     if speed > STILL_M_S and on_their_feet:  # A box that the image's border cuts off moves more slowly than its person.
         ahead *= max(speed, WALKING_M_S) / speed
-    return now < 1 and in_view(track.estimate.points + ahead) < max(2 * now / 3, 0.2)
+    at_the_border = min(now, in_view(track.estimate.points + track.heading * NOTICED_S)) < 1
+    return at_the_border and in_view(track.estimate.points + ahead) < max(2 * now / 3, 0.2)
 
 
 def is_walking_out(track: Track, detections: Sequence[Detection]) -> bool:

@@ -36,12 +36,18 @@ def is_a_stranger(track: Track, estimate: Estimate, stamp: float, config: Tracki
 
 
 def box_cost(track: Track, detection: Detection, stamp: float, config: TrackingConfig) -> float:
-    """A new coarse body's distance may come from a box round a head or a foot, so it also takes a box round itself."""
+    """A box round a part of someone gives a wrong distance, so in their own camera two cases go by the image alone.
+
+    A new coarse body takes a box round itself, and someone who is held takes a low box within themselves.
+    """
     cost, estimate = _position_cost(track, coarse.whereabouts(detection), stamp, config), track.estimate
-    new = estimate.coarse and stamp - track.born < 2 * config.grace_s
-    if new and estimate.cameras == (detection.camera.name,) and not detection.distance:
-        own = boxes.box_of(detection.camera, estimate.points)
-        return min(cost, 1.3 - boxes.share_inside(own, detection.box))
+    if estimate.cameras != (detection.camera.name,) or detection.distance:
+        return cost
+    own = boxes.box_of(detection.camera, estimate.points)
+    if estimate.coarse and stamp - track.born < 2 * config.grace_s:
+        cost = min(cost, 1.3 - boxes.share_inside(own, detection.box))
+    if track.published and detection.low:
+        cost = min(cost, 1.3 - boxes.share_inside(detection.box, own))
     return cost
 
 

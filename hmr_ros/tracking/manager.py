@@ -232,7 +232,7 @@ class TrackManager:
         if len(self.published) >= self.config.people:
             self.turned_away_at = stamp
             return
-        self._recognise([track], self.in_state(State.ENDED), stamp)
+        self._recognise([track], [own for own in self.in_state(State.PREDICTED, State.ENDED) if own.id], stamp)
         track.id = track.id or self._ids.take(stamp) or ""
         if not track.id:
             self.turned_away_at = stamp

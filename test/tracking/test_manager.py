@@ -170,3 +170,12 @@ def test_assignment_is_optimal_where_greedy_matching_is_not():
     assert assign(np.array([[0.1, 0.2], [0.3, 5]])) == [(0, 1), (1, 0)]
     assert assign(np.array([[0.1, 2], [3, 5]])) == [(0, 0)]
     assert assign(np.zeros((2, 0))) == []
+
+
+def test_a_mesh_that_is_verified_late_takes_the_id_of_someone_who_was_lost_there_meanwhile(manager):
+    old = born(manager, at(0))
+    new = born(manager, doubtful := at(0.6, "a", 0.5), 0.1)
+    step(manager, 0.2, {old: at(0), new: doubtful})
+    assert (old.id, new.id, new.state) == ("p1", "", State.FITTED)
+    step(manager, 0.3, {old: None, new: at(0.35, "a", 0.5)}, [replace(box_at(0.35, 0.3), key=new.key)])
+    assert [(track.id, track.state) for track in manager.published] == [("p1", State.FITTED)]
