@@ -42,6 +42,8 @@ class Candidate:
     verified_in: Snapshot | None = None
     verified_at: float = -np.inf
     first_opinion: float | None = None  # DETR's logit, while the probe's is awaited.
+    probe_only: bool = False  # Whether its verdict is the probe's, since DETR saw nobody,
+    kept_from_detr: bool = False  # or was not even asked.
     fit_tried_at: float = -np.inf
     fit_wait_s: float = STALE_S
     novel: bool = False
@@ -55,9 +57,9 @@ class Candidate:
         return self.first_opinion is not None
 
     @property
-    def for_the_probe_alone(self) -> bool:
+    def slight(self) -> bool:
         """A weak, low box is a thing or someone on the floor, and DETR would refuse either."""
-        return self.score < WEAK and not boxes.is_tall(self.box) and not self.person
+        return self.score < WEAK and not boxes.is_tall(self.box)
 
     def takes_turn_to_fit(self, clock: float) -> bool:
         """A box that may be a person is tried when it is detected anew. A still person is tried ever more rarely."""
@@ -76,11 +78,19 @@ class Candidate:
             self.detected_in = snapshot
         self.detected_at = clock
 
+    def renewed(self, box: Box, score: float, snapshot: Snapshot, clock: float) -> None:
+        """Someone who comes in at the image's edge starts as a slight box, and is shown to DETR once it has grown."""
+        self.moved_to(box, snapshot, clock)
+        self.score = max(self.score, score)
+        if self.kept_from_detr and not (self.slight or self.pending):
+            self.logit = self.logit if self.person else None
+            self.verified_in, self.kept_from_detr = None, False
+
     def found_as(self, result: Proposal, snapshot: Snapshot, clock: float) -> None:
-        """A mesh keeps its own box, and so does a person of whom a tile's edge has left less."""
+        """A mesh keeps its own box. So does a person of whom a tile's edge has left less, with that box's image."""
         if not self.key:
             whole = not result.cut_off or boxes.area(result.box) > boxes.area(self.box)
-            self.moved_to(result.box if whole else self.box, snapshot, clock)
+            self.moved_to(result.box if whole else self.box, snapshot if whole else self.detected_in, clock)
 
     def judged(self, logit: float, snapshot: Snapshot, clock: float) -> None:
         if logit > 0 and not self.person:
@@ -89,4 +99,5 @@ class Candidate:
         self.logit = logit if self.logit is None else (logit + max(self.logit, 0)) / 2
         self.verified_in = snapshot
         self.verified_at = clock
+        self.probe_only = self.first_opinion is not None and self.first_opinion <= 0
         self.first_opinion = None

@@ -8,7 +8,7 @@ import numpy as np
 
 from hmr_ros.data.views import CHANGE, View
 from hmr_ros.frontend.candidate import STALE_S, WEAK, Candidate, Snapshot
-from hmr_ros.frontend.matching import is_clear, likeness, matched
+from hmr_ros.frontend.matching import is_clear, joined, likeness, matched
 from hmr_ros.frontend.scanning import Scanner, tile_round
 from hmr_ros.geometry import Array
 from hmr_ros.vision import boxes
@@ -66,7 +66,7 @@ class Candidates:
             return
         for mesh in snapshot.meshes.values():
             # A tile's edge cuts the feet or an arm off a followed person, and the proposer takes them for another.
-            limb = proposal.cut_off and proposal.score < 1 and boxes.share_inside(box, mesh) > 0
+            limb = proposal.cut_off and boxes.share_inside(box, mesh) > 0
             if limb or boxes.overlap(box, mesh) > SAME_OVERLAP:
                 return
         free = [own for own in self.all if not own.key]
@@ -77,18 +77,21 @@ class Candidates:
         )
         if same and boxes.overlap(same.box, box) > SAME_OVERLAP:
             # The verifier's box is the better one, for as long as nothing has moved.
-            keep = proposal.cut_off or (
-                same.logit is not None and not self._changed(same.box, same.detected_in, snapshot.thumbnail)
-            )
-            same.moved_to(same.box if keep else box, snapshot, clock)
-            if same.score < proposal.score < 1:
-                if same.for_the_probe_alone and proposal.score >= WEAK:
-                    same.verified_in = None  # It is now worth showing to DETR.
-                same.score = proposal.score
+            moved = self._changed(same.box, same.detected_in, snapshot.thumbnail)
+            if proposal.cut_off or (same.logit is not None and not moved):
+                same.renewed(same.box, proposal.score, same.detected_in if moved else snapshot, clock)
+            else:
+                same.renewed(box, proposal.score, snapshot, clock)
             if same.person:
                 self._scanner.wake(same.box)
         else:
             self.all.append(Candidate(box, proposal.score, snapshot, clock))
+
+    def look_at(self, box: Box, snapshot: Snapshot, clock: float) -> None:
+        """Has the place verified where someone was lost. That is no sighting, so it renews no older box."""
+        taken = [*snapshot.meshes.values(), *(own.box for own in self.all)]
+        if not any(boxes.overlap(box, other) > SAME_OVERLAP for other in taken):
+            self.all.append(Candidate(box, 1, snapshot, clock))
 
     def refresh(self, view: View, now: Snapshot, unverified: Sequence[int], clock: float) -> None:
         """Drops the boxes that have gone or that a mesh has taken over, and keeps one on each `unverified` mesh."""
@@ -165,7 +168,9 @@ class Candidates:
         new = {Candidate(own.box, 1, then, clock): own for own in strangers if not own.cut_off}
         self.all += new
         results |= new
-        for own in [*shown, *new]:
+        # The image is some frames old, so that it lacks a box which has come since is no refusal.
+        since = [own for own in shown if own.key not in then.meshes and own.detected_in.stamp > then.stamp]
+        for own in [*(own for own in shown if own is target or own in results or own not in since), *new]:
             logit = results[own].score if own in results else -SUREST_LOGIT
             part = any(boxes.share_inside(own.box, other.box) > PART_OVERLAP for other in found if other.score > 0)
             width, height = boxes.sides(own.box)
@@ -221,17 +226,17 @@ class Candidates:
         """The verdicts that hold in this image."""
         detections = []
         holding = [own for own in self.all if (own.key or own.person) and not self._stale(own, view, clock)]
-        for own in holding:
-            if own.logit is None or (not own.key and _is_part(own.box, now, holding)):
+        for own, box in joined(holding).items():
+            if own.logit is None or (not own.key and _is_part(box, now, holding)):
                 continue
             # Someone who passes in front changes the pixels too.
-            if not any(boxes.share_inside(own.box, box) for key, box in now.meshes.items() if key != own.key):
-                cells = self._scanner.cells(own.box)
+            if not any(boxes.share_inside(box, mesh) for key, mesh in now.meshes.items() if key != own.key):
+                cells = self._scanner.cells(box)
                 a, b = (image[cells] - image[cells].mean() for image in (now.thumbnail, self._scanner.first))
                 own.novel = bool((a * b).sum() < SAME_PICTURE * np.sqrt((a * a).sum() * (b * b).sum()) + 1e-9)
             then = own.detected_in  # The camera may have moved since.
-            distance = then.distance_m(own.box)
+            distance = then.distance_m(box)
             detections.append(
-                Detection(then.camera, then.stamp, own.box, own.logit, own.novel, own.key, distance, then.depth)
+                Detection(then.camera, then.stamp, box, own.logit, own.novel, own.key, distance, then.depth)
             )
         return detections

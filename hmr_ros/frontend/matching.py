@@ -42,3 +42,15 @@ def matched(
         else:
             strangers.append(other)
     return results, strangers
+
+
+def joined(candidates: Sequence[Candidate]) -> dict[Candidate, Box]:
+    """Each person's box. Someone who lies is found in pieces, and the probe cannot tell a piece from a person."""
+    people: dict[Candidate, Box] = {}
+    for own in sorted(candidates, key=lambda own: (own.probe_only, -(own.logit or 0))):
+        hosts = (other for other, box in people.items() if not other.key and boxes.share_inside(own.box, box))
+        if own.probe_only and not own.key and (host := next(hosts, None)):
+            people[host] = boxes.union(people[host], own.box)
+        else:
+            people[own] = own.box
+    return people

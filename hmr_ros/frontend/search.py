@@ -208,7 +208,7 @@ class PersonSearch:
                 watch.wanted = list(tiles_for(view, own))
                 if lost_here and boxes.area(box := boxes.box_of(view.camera, own.points)):
                     # The verifier finds people whom the proposer misses.
-                    watch.candidates.propose(Proposal(box, 1, cut_off=True), _snapshot(view, known), self._clock)
+                    watch.candidates.look_at(box, _snapshot(view, known), self._clock)
                 wait = min(2 * wait, REVISIT_S[1])
                 due_at = self._clock + wait
             revisits[own.key] = due_at, wait
@@ -261,7 +261,8 @@ class PersonSearch:
         (tile, close_up), image = watch.candidates.tiles_for(target), view.image
         self._verdict_credit -= 1
         asked = _Question(watch, target, now, close_up, close_up.cut(image, PROBE_PX))
-        if target.for_the_probe_alone:
+        target.kept_from_detr = target.slight and not target.person
+        if target.kept_from_detr:
             target.first_opinion = -SUREST_LOGIT
             self._start_probe(asked)
         else:

@@ -69,6 +69,10 @@ def share_inside(box: Box, other: Box) -> float:
     return area(np.concatenate([np.maximum(box[:2], other[:2]), np.minimum(box[2:], other[2:])])) / (area(box) + 1e-9)
 
 
+def union(a: Box, b: Box) -> Box:
+    return np.concatenate([np.minimum(a[:2], b[:2]), np.maximum(a[2:], b[2:])])
+
+
 def overlap(a: Box, b: Box) -> float:
     """Intersection over union."""
     shared = share_inside(a, b) * area(a)

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from hmr_ros.frontend.candidate import Candidate, Snapshot
 from hmr_ros.frontend.candidates import Candidates
+from hmr_ros.frontend.matching import joined
 from hmr_ros.frontend.scanning import Scanner
 from hmr_ros.vision.detector import Proposal, Tile
 from support import scenes
@@ -24,6 +27,7 @@ def test_a_still_person_whom_no_mesh_fits_is_tried_again_ever_more_rarely(logit,
 
 
 LYING, TILE = np.array([100.0, 200, 300, 270]), Tile(200, 200, 400)
+STANDING, LEGS = np.array([100.0, 100, 200, 300]), np.array([180.0, 250, 400, 320])
 
 
 def verified(candidates, snapshot, verifier, probe, box=LYING, clock=0):
@@ -72,9 +76,34 @@ def test_two_doubtful_things_in_one_tile_are_each_verified_once(watched):
     assert not candidates.to_verify(view, snapshot, 0)
 
 
-def test_a_weak_box_that_the_probe_refused_goes_to_detr_once_it_is_proposed_firmly(watched):
+@pytest.mark.parametrize(("box", "score", "due"), [(LYING, 0.4, False), (LYING, 0.8, True), (STANDING, 0.4, True)])
+def test_a_slight_box_that_the_probe_refused_goes_to_detr_once_it_has_grown(watched, box, score, due):
     candidates, snapshot = watched
     target = verified(candidates, snapshot, -4, -4)
-    assert target.for_the_probe_alone
-    candidates.propose(Proposal(LYING, 0.8, cut_off=False), snapshot, 0)
-    assert (target.for_the_probe_alone, target.verified_in) == (False, None)
+    target.kept_from_detr = True
+    target.renewed(box, score, snapshot, 0)
+    assert (target.verified_in is None, target.logit is None) == (due, due)
+
+
+def test_a_verdict_on_an_older_image_does_not_refuse_a_mesh_that_has_come_since(watched):
+    candidates, snapshot = watched
+    target = Candidate(STANDING, 0.6, snapshot, 0)
+    mesh = Candidate(STANDING, 1, replace(snapshot, stamp=0.1), 0.1, key=2)
+    candidates.all += [target, mesh]
+    candidates.judge(target, TILE, [], snapshot, 0.2)
+    assert (target.logit, mesh.logit) == (-4, None)
+
+
+@pytest.mark.parametrize(("probe_only", "people"), [(True, [[100, 100, 400, 320]]), (False, [STANDING, LEGS])])
+def test_what_only_the_probe_finds_beside_a_person_is_a_piece_of_them(probe_only, people):
+    pieces = [Candidate(STANDING, 1, None, 0, logit=4), Candidate(LEGS, 0.3, None, 0, logit=2, probe_only=probe_only)]
+    assert np.array_equal(list(joined(pieces).values()), people)
+
+
+def test_looking_where_someone_was_lost_does_not_make_their_last_box_fresh(watched):
+    candidates, snapshot = watched
+    target = verified(candidates, snapshot, 6, None, STANDING)
+    candidates.look_at(STANDING + 5, replace(snapshot, stamp=1), 1)
+    assert (candidates.all, target.detected_at, target.detected_in) == ([target], 0, snapshot)
+    candidates.look_at(STANDING + 200, snapshot, 1)
+    assert [own.logit for own in candidates.all] == [4, None]
