@@ -1,9 +1,10 @@
 """Whether two tracks, or a track and a box, are of one person. A cost is under 1 where they may be."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from hmr_ros.geometry import Array, Bool, Float
 from hmr_ros.geometry.rotations import unit
 from hmr_ros.tracking import coarse
 from hmr_ros.tracking.association import KEYPOINTS, SAME_M, Rays, body_distance
@@ -77,16 +78,32 @@ def replaces(seen: Track, lost: Track, config: TrackingConfig) -> bool:
     return bool(body_distance(lost.estimate.points, seen.estimate.points) < config.same_body_m)
 
 
+def known_apart(a: Track, b: Track) -> bool:
+    """Two tracks that several cameras have seen at the same time are two people, wherever they go afterwards."""
+    return min(a.in_stereo[1], b.in_stereo[1]) > max(a.in_stereo[0], b.in_stereo[0])
+
+
+def _shown(estimate: Estimate, bodies: Float[Array, "bodies points 3"]) -> Bool[Array, " bodies"]:
+    """Which of these bodies an estimate's only view shows just as well."""
+    if estimate.origin is None:
+        return np.zeros(len(bodies), bool)
+    rays = unit(estimate.points[None, :KEYPOINTS] - estimate.origin)
+    own = Rays(np.zeros(1, int), estimate.origin[None], rays, estimate.visible[None] + 0.1)
+    return own.distances(bodies)[:, 0] < SAME_M
+
+
+def is_eclipsed(track: Track, estimate: Estimate, others: Mapping[Track, Estimate]) -> bool:
+    """Whether the only view of a person shows someone else in line with them, whom more cameras see."""
+    bodies = [own.points for other, own in others.items() if own.origin is None and known_apart(track, other)]
+    return estimate.origin is not None and bool(bodies) and bool(_shown(estimate, np.array(bodies)).any())
+
+
 def duplicates(fitted: Sequence[Track], config: TrackingConfig) -> Iterator[tuple[Track, Track]]:
     """Pairs of an earlier and a later track on one body, or where the later's only view shows the earlier's body."""
     if len(fitted) < 2:
         return
     bodies = np.array([track.estimate.points for track in fitted])
     same = body_distance(bodies[:, None], bodies) < config.same_body_m
-    for column, track in enumerate(fitted):
-        if (origin := track.estimate.origin) is not None:
-            rays = unit(bodies[column, None, :KEYPOINTS] - origin)
-            own = Rays(np.zeros(1, int), origin[None], rays, track.estimate.visible[None] + 0.1)
-            same[:, column] |= own.distances(bodies)[:, 0] < SAME_M
+    same |= np.column_stack([_shown(track.estimate, bodies) for track in fitted])
     for row, column in np.argwhere(np.triu(same, 1)):
         yield fitted[row], fitted[column]

@@ -97,6 +97,8 @@ class TrackManager:
             if (own := estimates[track]) and not identity.has_jumped(track, own, stamp, self.config)
             if not identity.is_a_stranger(track, own, stamp, self.config)
         }
+        seen = {track: track.estimate for track in unchanged} | near
+        near = {track: own for track, own in near.items() if not identity.is_eclipsed(track, own, seen)}
         if near:
             absorb(list(near), list(near.values()), stamp, self._points.model, self.config)
         for track in known:
@@ -159,11 +161,13 @@ class TrackManager:
             self._recognise(confirmed, self.in_state(State.PREDICTED, State.COARSE), stamp)
 
     def _merge(self) -> None:
-        """Of two tracks on one person, the better seen body goes on, under the older name."""
+        """Of two tracks on one person, the better seen body goes on, under the older name unless they were two people."""
         fitted = sorted(self.in_state(State.FITTED), key=lambda track: (-len(track.estimate.cameras), track.born))
         for better, other in identity.duplicates(fitted, self.config):
             if better.state is State.FITTED and other.state is State.FITTED:
-                if other.locked or (other.id and not better.locked and (not better.id or other.born < better.born)):
+                if better.id and identity.known_apart(better, other):
+                    other.lose()
+                elif other.locked or (other.id and not better.locked and (not better.id or other.born < better.born)):
                     self._hand_over(other, better)
                 else:
                     self._end(other)

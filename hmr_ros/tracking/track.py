@@ -86,6 +86,7 @@ class Track:
     seen: float  # The stamp of the last frame in which some view agreed with the body.
     state: State = State.TENTATIVE
     id: str = ""
+    in_stereo: tuple[float, float] = (np.inf, -np.inf)  # The first and the last stamp at which several views saw it.
     missed_s: float = 0  # For how long it has been looked for in vain. While we stall, nobody looks.
     confirmations: int = 0  # How often a tentative track was observed again.
     locked: bool = False  # A robot follows this person, so their id is kept for them alone.
@@ -158,6 +159,8 @@ def absorb(
         track.existence.add_fit(
             estimate.confidence, 1 if estimate.origin is not None else len(estimate.cameras), config
         )
+        if estimate.origin is None:
+            track.in_stereo = min(track.in_stereo[0], stamp), stamp
         _learn_shape(track, estimate, stamp, model)
         if estimate.colours:
             track.colours = track.colours.with_later(estimate.colours) if track.colours else estimate.colours

@@ -9,6 +9,7 @@ from hmr_ros.body.pose import STEP
 from hmr_ros.body.prior import ANYBODY
 from hmr_ros.data.bodies import Evidence
 from hmr_ros.geometry.least_squares import Quadratic
+from hmr_ros.geometry.rotations import unit
 from hmr_ros.tracking.association import assign
 from hmr_ros.tracking.config import TrackingConfig
 from hmr_ros.tracking.ids import Ids
@@ -179,3 +180,15 @@ def test_a_mesh_that_is_verified_late_takes_the_id_of_someone_who_was_lost_there
     assert (old.id, new.id, new.state) == ("p1", "", State.FITTED)
     step(manager, 0.3, {old: None, new: at(0.35, "a", 0.5)}, [replace(box_at(0.35, 0.3), key=new.key)])
     assert [(track.id, track.state) for track in manager.published] == [("p1", State.FITTED)]
+
+
+def test_someone_who_goes_behind_another_in_their_last_camera_is_held_and_both_keep_their_ids(manager):
+    front = at(0)
+    away = 1.5 * unit((front.pose.position - CAMERAS["a"].centre) * [1, 1, 0])
+    behind = replace(front, pose=replace(front.pose, position=front.pose.position + away), points=front.points + away)
+    older, younger = born(manager, behind), born(manager, front)
+    step(manager, 0.1, {older: behind, younger: front})
+    origin = CAMERAS["a"].centre
+    slid = replace(at(0, "a"), pose=behind.pose, points=origin + 1.3 * (front.points - origin))
+    step(manager, 0.2, {older: slid, younger: front})
+    assert [(own.id, own.state) for own in (older, younger)] == [("p1", State.PREDICTED), ("p2", State.FITTED)]
