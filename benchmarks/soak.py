@@ -29,7 +29,7 @@ from hmr_ros.nodes.settings import LOOPBACK
 from hmr_ros.recordings.demo import demo_folder
 
 PRESENT_S, ABSENT_S = 9, 7
-SCALE = 2 / 3  # To 720p.
+WIDTH, SCALE = 1088, 2 / 3  # To 720p.
 SETTLING_S = 8  # The nodes' start is left out.
 
 
@@ -50,7 +50,9 @@ def footage():
     rooms = [emptied(view, bodies) for view in frames[0]]
 
     def sent(pictures):
-        small = [cv2.resize(picture, None, fx=SCALE, fy=SCALE) for picture in pictures]
+        # Two of the videos are 8 pixels narrower than their calibration, which once scaled would fit it no more.
+        wide = [np.pad(own, ((0, 0), (0, WIDTH - own.shape[1]), (0, 0)), "edge") for own in pictures]
+        small = [cv2.resize(picture, None, fx=SCALE, fy=SCALE) for picture in wide]
         noisy = [cv2.add(own, rng.integers(0, 3, own.shape, np.uint8)) for own in small]
         return [messages.image(messages.header(0, "camera"), own) for own in noisy]
 
@@ -74,7 +76,7 @@ def main() -> None:
 
     def on_bodies(message: BodyArray) -> None:
         if (stamp := nanoseconds_of(message.header.stamp) / 1e9) > began + SETTLING_S:
-            arrivals.append((time.time(), stamp, len(message.bodies)))
+            arrivals.append((time.time(), stamp, len(message.bodies), len(message.cameras)))
 
     node.create_subscription(BodyArray, "hmr/bodies", on_bodies, 50)
     node.create_subscription(
@@ -101,7 +103,8 @@ def main() -> None:
                     publisher.publish(image)
                 sent, due = sent + 1, due + 1 / options.rate
                 time.sleep(max(due - time.time(), 0))
-            arrived, stamps, people = np.array(arrivals).T
+            arrived, stamps, people, seeing = np.array(arrivals).T
+            assert np.median(seeing) == len(cameras)
             arrivals.clear()
             busy = 1 / np.median(np.diff(arrived)[people[1:] > 0])
             delays = 1000 * np.percentile(arrived - stamps, [50, 99])
