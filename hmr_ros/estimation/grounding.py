@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from hmr_ros.body.fitting import Linearised
 from hmr_ros.body.landmarks import ANKLES, POINT, SEEN_THROUGH, SHOULDERS, sampled_points
 from hmr_ros.body.meshes import surface
 from hmr_ros.body.model import BodyModel
-from hmr_ros.body.points import Points
 from hmr_ros.body.pose import Pose
 from hmr_ros.body.size import stature
 from hmr_ros.body.skeleton import FEET
@@ -57,10 +55,6 @@ class Grounding:
         ankle_m = self._ankles.positions(model.posed(at_rest))[0, 1] - model.template[:, 1].min()
         self._ankle_share = ankle_m / stature(model, at_rest.betas)
 
-    @cached_property
-    def _surface(self) -> tuple[Points, Array]:
-        return surface(self._model)
-
     def __call__(
         self, estimate: Estimate, prediction: Prediction | None, views: Mapping[str, BaseView], stamp: float
     ) -> Estimate | None:
@@ -72,7 +66,7 @@ class Grounding:
         plane = self.floor and (self.floor.near(estimate.pose.position) if alone else self.floor.given)
         cues: list[_Cue] = []
         if with_depth or plane:
-            body = Linearised.at(self._surface[0], estimate.pose)
+            body = Linearised.at(surface(self._model)[0], estimate.pose)
             spread = SCALE_SIGMAS[sized] * alone
             velocity = np.mean(np.atleast_2d(prediction.velocities), 0) if prediction else 0
             found = (self._depth(body, estimate, view, velocity, 2 * spread) for view in with_depth)
@@ -106,7 +100,7 @@ class Grounding:
     ) -> _Cue | None:
         """The surface that faces the camera should lie on the depth. `spread` is one sigma of the distance's log."""
         assert view.depth
-        camera, (points, normals) = view.camera, self._surface
+        camera, (points, normals) = view.camera, surface(self._model)
         places = body.points + velocity * view.depth.lag
         normals = transforms.matvec(body.posed.rotations[points.parts], normals)
         facing = (normals * unit(camera.centre - places)).sum(1) > FACING
@@ -123,7 +117,7 @@ class Grounding:
 
     def _floor(self, body: Linearised, estimate: Estimate, plane: Plane, spread: float) -> _Cue | None:
         """Nothing is under the floor. Where only the person's size gives their distance, they mostly rest on it too."""
-        points = self._surface[0]
+        points = surface(self._model)[0]
         heights = plane.heights(body.points) - CLOTHES_M
         # One view hardly shows how a foot is tilted, so an ankle stands for it, at the height that it has at rest.
         heights[np.isin(points.parts, FEET)] = np.inf

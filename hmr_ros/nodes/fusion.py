@@ -9,6 +9,8 @@ from typing import Any
 from std_msgs.msg import Header
 
 from hmr_ros import msg  # type: ignore[attr-defined]
+from hmr_ros.body.meshes import surface
+from hmr_ros.body.size import excess_volume
 from hmr_ros.cameras.coverage import Coverage
 from hmr_ros.data.bodies import Frame
 from hmr_ros.data.errors import HmrError
@@ -51,6 +53,9 @@ class FusionNode(HmrNode):
             self._device = pretrained_sessions(settings.device)[0].device
             load_verifiers(self._device)
             sources = CameraInputs(self, own, not settings.no_calibration, settings.depth)
+        # These are worked out once, and should not hold up the first person who comes.
+        surface(self._fusion.model)
+        excess_volume(self._fusion.model)
         self._inputs = Inputs(self, sources, own.sync, own.sync_wait)
         self._wanted = self.create_publisher(msg.Wanted, WANTED, 1) if own.edges else None
         self.get_logger().info(f"Running on {self._device}, with the body {self._fusion.model.name}.")

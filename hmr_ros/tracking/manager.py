@@ -161,7 +161,7 @@ class TrackManager:
             self._recognise(confirmed, self.in_state(State.PREDICTED, State.COARSE), stamp)
 
     def _merge(self) -> None:
-        """Of two tracks on one person, the better seen body goes on, under the older name unless they were two people."""
+        """Of two tracks on one person, the better seen body goes on. It takes the older name, unless they were two."""
         fitted = sorted(self.in_state(State.FITTED), key=lambda track: (-len(track.estimate.cameras), track.born))
         for better, other in identity.duplicates(fitted, self.config):
             if better.state is State.FITTED and other.state is State.FITTED:
