@@ -87,9 +87,10 @@ class Candidate:
             self.verified_in, self.kept_from_detr = None, False
 
     def found_as(self, result: Proposal, snapshot: Snapshot, clock: float) -> None:
-        """A mesh keeps its own box. So does a person of whom a tile's edge has left less, with that box's image."""
+        """A mesh keeps its own box. So does a person of whom a tile's edge has left less, for a moment."""
         if not self.key:
             whole = not result.cut_off or boxes.area(result.box) > boxes.area(self.box)
+            whole |= snapshot.stamp - self.detected_in.stamp > 2 * STALE_S
             self.moved_to(result.box if whole else self.box, snapshot if whole else self.detected_in, clock)
 
     def judged(self, logit: float, snapshot: Snapshot, clock: float) -> None:

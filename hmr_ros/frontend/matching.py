@@ -10,6 +10,8 @@ from hmr_ros.vision import boxes
 from hmr_ros.vision.boxes import PART_OVERLAP, SAME_OVERLAP, Box
 from hmr_ros.vision.detector import SUREST_LOGIT, Proposal
 
+JOINT = 0.1  # The pieces of one person share this much of a box. Neighbours who only touch share less.
+
 
 def likeness(a: Box, b: Box) -> float:
     """Above `SAME_OVERLAP` where two boxes may be of one person, even if one holds only a part of them."""
@@ -48,7 +50,7 @@ def joined(candidates: Sequence[Candidate]) -> dict[Candidate, Box]:
     """Each person's box. Someone who lies is found in pieces, and the probe cannot tell a piece from a person."""
     people: dict[Candidate, Box] = {}
     for own in sorted(candidates, key=lambda own: (own.probe_only, -(own.logit or 0))):
-        hosts = (other for other, box in people.items() if not other.key and boxes.share_inside(own.box, box))
+        hosts = (other for other, box in people.items() if not other.key and boxes.share_inside(own.box, box) > JOINT)
         if own.probe_only and not own.key and (host := next(hosts, None)):
             people[host] = boxes.union(people[host], own.box)
         else:

@@ -47,7 +47,7 @@ def box_cost(track: Track, detection: Detection, stamp: float, config: TrackingC
     own = boxes.box_of(detection.camera, estimate.points)
     if estimate.coarse and stamp - track.born < 2 * config.grace_s:
         cost = min(cost, 1.3 - boxes.share_inside(own, detection.box))
-    if track.published and detection.low:
+    if track.published and not track.locked and detection.low:
         cost = min(cost, 1.3 - boxes.share_inside(detection.box, own))
     return cost
 
@@ -78,9 +78,9 @@ def replaces(seen: Track, lost: Track, config: TrackingConfig) -> bool:
     return bool(body_distance(lost.estimate.points, seen.estimate.points) < config.same_body_m)
 
 
-def known_apart(a: Track, b: Track) -> bool:
-    """Two tracks that several cameras have seen at the same time are two people, wherever they go afterwards."""
-    return min(a.in_stereo[1], b.in_stereo[1]) > max(a.in_stereo[0], b.in_stereo[0])
+def known_apart(a: Track, b: Track, config: TrackingConfig) -> bool:
+    """Two tracks that several cameras have seen side by side for a while are two people, wherever they then go."""
+    return min(a.in_stereo[1], b.in_stereo[1]) - max(a.in_stereo[0], b.in_stereo[0]) > config.grace_s
 
 
 def _shown(estimate: Estimate, bodies: Float[Array, "bodies points 3"]) -> Bool[Array, " bodies"]:
@@ -92,10 +92,21 @@ def _shown(estimate: Estimate, bodies: Float[Array, "bodies points 3"]) -> Bool[
     return own.distances(bodies)[:, 0] < SAME_M
 
 
-def is_eclipsed(track: Track, estimate: Estimate, others: Mapping[Track, Estimate]) -> bool:
-    """Whether the only view of a person shows someone else in line with them, whom more cameras see."""
-    bodies = [own.points for other, own in others.items() if own.origin is None and known_apart(track, other)]
-    return estimate.origin is not None and bool(bodies) and bool(_shown(estimate, np.array(bodies)).any())
+def is_eclipsed(track: Track, estimate: Estimate, others: Mapping[Track, Estimate], config: TrackingConfig) -> bool:
+    """Whether the only view of a person shows someone else in line with them, who is better seen or was nearer."""
+    if (origin := estimate.origin) is None:
+        return False
+
+    def distance(own: Track) -> float:
+        return float(np.linalg.norm(own.estimate.pose.position - origin))
+
+    bodies = [
+        own.points
+        for other, own in others.items()
+        if other is not track and known_apart(track, other, config)
+        if own.origin is None or distance(other) < distance(track)
+    ]
+    return bool(bodies) and bool(_shown(estimate, np.array(bodies)).any())
 
 
 def duplicates(fitted: Sequence[Track], config: TrackingConfig) -> Iterator[tuple[Track, Track]]:

@@ -98,7 +98,7 @@ class TrackManager:
             if not identity.is_a_stranger(track, own, stamp, self.config)
         }
         seen = {track: track.estimate for track in unchanged} | near
-        near = {track: own for track, own in near.items() if not identity.is_eclipsed(track, own, seen)}
+        near = {track: own for track, own in near.items() if not identity.is_eclipsed(track, own, seen, self.config)}
         if near:
             absorb(list(near), list(near.values()), stamp, self._points.model, self.config)
         for track in known:
@@ -165,9 +165,8 @@ class TrackManager:
         fitted = sorted(self.in_state(State.FITTED), key=lambda track: (-len(track.estimate.cameras), track.born))
         for better, other in identity.duplicates(fitted, self.config):
             if better.state is State.FITTED and other.state is State.FITTED:
-                if better.id and identity.known_apart(better, other):
-                    other.lose()
-                elif other.locked or (other.id and not better.locked and (not better.id or other.born < better.born)):
+                older = other.id and not better.locked and (not better.id or other.born < better.born)
+                if (other.locked or older) and not (better.id and identity.known_apart(better, other, self.config)):
                     self._hand_over(other, better)
                 else:
                     self._end(other)
@@ -236,7 +235,9 @@ class TrackManager:
         if len(self.published) >= self.config.people:
             self.turned_away_at = stamp
             return
-        self._recognise([track], [own for own in self.in_state(State.PREDICTED, State.ENDED) if own.id], stamp)
+        # A box has already had its chance with those who are held, and has no colours to tell them from a stranger.
+        held = [] if track.estimate.coarse else [own for own in self.in_state(State.PREDICTED) if own.id]
+        self._recognise([track], held + self.in_state(State.ENDED), stamp)
         track.id = track.id or self._ids.take(stamp) or ""
         if not track.id:
             self.turned_away_at = stamp
@@ -244,7 +245,8 @@ class TrackManager:
     def _heir(self, lost: Track, stamp: float) -> Track | None:
         """A mesh that fits for a moment takes its person's id, and their box then starts a new track in that place."""
         new = (own for own in self.in_state(State.COARSE) if own.published and stamp - own.born < self.config.grace_s)
-        return next((own for own in new if lost.published and identity.replaces(own, lost, self.config)), None)
+        heirs = (own for own in new if not own.locked and identity.replaces(own, lost, self.config))
+        return next(heirs, None) if lost.published and not lost.locked else None
 
     def _has_gone(self, track: Track, cameras: Mapping[str, Camera], stamp: float) -> bool:
         unseen, config = elapsed_s(track.seen, stamp), self.config

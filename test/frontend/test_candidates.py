@@ -27,7 +27,7 @@ def test_a_still_person_whom_no_mesh_fits_is_tried_again_ever_more_rarely(logit,
 
 
 LYING, TILE = np.array([100.0, 200, 300, 270]), Tile(200, 200, 400)
-STANDING, LEGS = np.array([100.0, 100, 200, 300]), np.array([180.0, 250, 400, 320])
+STANDING, LEGS = np.array([100.0, 100, 200, 300]), np.array([150.0, 250, 400, 320])
 
 
 def verified(candidates, snapshot, verifier, probe, box=LYING, clock=0):

@@ -182,13 +182,16 @@ def test_a_mesh_that_is_verified_late_takes_the_id_of_someone_who_was_lost_there
     assert [(track.id, track.state) for track in manager.published] == [("p1", State.FITTED)]
 
 
-def test_someone_who_goes_behind_another_in_their_last_camera_is_held_and_both_keep_their_ids(manager):
+@pytest.mark.parametrize("cameras", ["ab", "a"])
+def test_someone_who_goes_behind_another_in_their_last_camera_is_held_and_both_keep_their_ids(manager, cameras):
     front = at(0)
     away = 1.5 * unit((front.pose.position - CAMERAS["a"].centre) * [1, 1, 0])
     behind = replace(front, pose=replace(front.pose, position=front.pose.position + away), points=front.points + away)
     older, younger = born(manager, behind), born(manager, front)
-    step(manager, 0.1, {older: behind, younger: front})
+    step(manager, 0.6, {older: behind, younger: front})
     origin = CAMERAS["a"].centre
     slid = replace(at(0, "a"), pose=behind.pose, points=origin + 1.3 * (front.points - origin))
-    step(manager, 0.2, {older: slid, younger: front})
+    step(manager, 0.7, {older: slid, younger: at(0, cameras)})
     assert [(own.id, own.state) for own in (older, younger)] == [("p1", State.PREDICTED), ("p2", State.FITTED)]
+    step(manager, 3, {older: slid, younger: at(0, cameras)})
+    assert manager.published == [younger]
