@@ -174,14 +174,15 @@ class Candidates:
             logit = results[own].score if own in results else -SUREST_LOGIT
             part = any(boxes.share_inside(own.box, other.box) > PART_OVERLAP for other in found if other.score > 0)
             width, height = boxes.sides(own.box)
-            may_lie = logit <= 0 and width > SQUAT * height and not part
-            if own is target and (may_lie or 0 < logit < UNDISPUTED):
+            # DETR's refusal does not settle someone who may lie down, nor a mesh.
+            disputed = logit <= 0 and not part and (width > SQUAT * height or bool(own.key))
+            if own is target and (disputed or 0 < logit < UNDISPUTED):
                 own.first_opinion = logit
             elif 0 < logit < self._believed and not own.person:
-                # It needs a verdict of its own, as does one that `may_lie`, unless it has had one as it now is.
+                # It needs a verdict of its own, as does a `disputed` one, unless it has had one as it now is.
                 if own.verified_in and self._changed(own.box, own.verified_in, then.thumbnail):
                     own.logit = own.verified_in = None
-            elif logit >= self._believed or (logit <= 0 and not may_lie):
+            elif logit >= self._believed or (logit <= 0 and not disputed):
                 own.logit = None if part and own not in results else own.logit
                 own.judged(min(logit, SUREST_LOGIT), then, clock)
         self._drop_refused(clock)

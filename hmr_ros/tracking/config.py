@@ -49,6 +49,8 @@ class TrackingConfig:
     locked_clothes: float = 0.12
     # Anywhere else, and after a person has left, their colours must be this near.
     same_clothes: float = 0.08
+    # A cut changes the light and the side that is seen, and seldom the people.
+    cut_clothes: float = 0.12
 
     # The time constant of the filter on a track's velocity.
     velocity_memory_s: float = 0.08

@@ -67,7 +67,7 @@ def association_cost(old: Track, new: Track, stamp: float, config: TrackingConfi
     if colours is not None and (
         not old.located or old.whereabouts(stamp).sigmas_from(where, reach) < config.gate_sigmas / 2
     ):
-        costs.append(colours / config.same_clothes)
+        costs.append(colours / (config.same_clothes if old.located else config.cut_clothes))
     return float(min(costs))
 
 

@@ -158,7 +158,19 @@ class TrackManager:
         if confirmed:
             self._merge()
             confirmed = [track for track in confirmed if track.state is State.FITTED and not track.id]
+            unknown = {track.id for track in self.published if not track.colours and not track.locked}
             self._recognise(confirmed, self.in_state(State.PREDICTED, State.COARSE), stamp)
+            for track in confirmed:
+                if track.id in unknown and track.colours:
+                    self._recall(track, stamp)
+
+    def _recall(self, track: Track, stamp: float) -> None:
+        """Someone who returns as a box gets a new id, and their first mesh shows their colours.
+
+        They get their own id back if that comes soon, or if a robot is waiting for them.
+        """
+        soon = stamp - track.born < 2 * self.config.grace_s
+        self._recognise([track], [own for own in self.in_state(State.ENDED) if soon or own.locked], stamp)
 
     def _merge(self) -> None:
         """Of two tracks on one person, the better seen body goes on. It takes the older name, unless they were two."""

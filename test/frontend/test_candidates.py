@@ -107,3 +107,14 @@ def test_looking_where_someone_was_lost_does_not_make_their_last_box_fresh(watch
     assert (candidates.all, target.detected_at, target.detected_in) == ([target], 0, snapshot)
     candidates.look_at(STANDING + 200, snapshot, 1)
     assert [own.logit for own in candidates.all] == [4, None]
+
+
+def test_a_mesh_is_refused_only_by_a_verdict_of_its_own_and_then_goes_to_the_probe(watched):
+    candidates, snapshot = watched
+    snapshot = replace(snapshot, meshes={2: STANDING})
+    target, mesh = Candidate(STANDING + 150, 0.6, snapshot, 0), Candidate(STANDING, 1, snapshot, 0, key=2)
+    candidates.all += [target, mesh]
+    candidates.judge(target, TILE, [], snapshot, 0)
+    assert (target.logit, mesh.logit, mesh.pending) == (-4, None, False)
+    candidates.judge(mesh, TILE, [], snapshot, 0)
+    assert (mesh.logit, mesh.pending) == (None, True)

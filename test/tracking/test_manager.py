@@ -195,3 +195,23 @@ def test_someone_who_goes_behind_another_in_their_last_camera_is_held_and_both_k
     assert [(own.id, own.state) for own in (older, younger)] == [("p1", State.PREDICTED), ("p2", State.FITTED)]
     step(manager, 3, {older: slid, younger: at(0, cameras)})
     assert manager.published == [younger]
+
+
+@pytest.mark.parametrize(("cut", "id"), [(True, "p1"), (False, "p2")])
+def test_colours_may_differ_more_across_a_cut_than_after_someone_has_left(manager, cut, id):
+    born(manager, at(0))
+    manager.cut() if cut else manager.distrust("ab")
+    relit = replace(RED, rgb=RED.rgb + np.array([0, 0.09, 0]))
+    assert manager.config.same_clothes < RED.gap(relit) < manager.config.cut_clothes
+    assert born(manager, at(0.5, colours=relit), 1).id == id
+
+
+@pytest.mark.parametrize(("coarse_s", "locked", "id"), [(0.3, "", "p1"), (1.5, "", "p2"), (1.5, "p1", "p1")])
+def test_someone_who_returns_as_a_box_gets_their_id_back_with_their_first_mesh(manager, coarse_s, locked, id):
+    born(manager, at(0))
+    manager.locked = locked
+    manager.distrust("ab")
+    for stamp in (3, 3 + coarse_s):
+        step(manager, stamp, boxes=[box_at(0.8, stamp)])
+    assert [track.id for track in manager.published] == ["p2"]
+    assert [born(manager, at(0.8), 3.1 + coarse_s).id] == [track.id for track in manager.published] == [id]
