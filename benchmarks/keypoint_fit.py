@@ -28,7 +28,7 @@ def fitter(paff: Paff) -> KeypointFit:
     return KeypointFit(paff.points, landmark_offsets(paff.points, shard.pose, shard.crops, shard.encoded.landmarks))
 
 
-def rounds(paff: Paff, start: Start, encoded: Encoded, priors: Priors, cold: bool) -> Iterator[Fused]:
+def rounds(paff: Paff, start: Start, encoded: Encoded, priors: Priors, *_: object) -> Iterator[Fused]:
     landmarks = encoded.landmarks.copy()
     landmarks[~priors.valid, :, PEAK_SCORE] = -np.inf
     pose, problem = fitter(paff)(start.pose, start.crops, landmarks, priors.shape)
