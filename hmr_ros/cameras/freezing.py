@@ -24,7 +24,7 @@ class FreezeDetector:
     """Repeated images alone are no fault, since a codec gives them for any still scene.
 
     But a scene comes to rest gradually, and a codec's noise fades out. So a camera is frozen if its noise stops dead,
-    or if steady motion stops dead in it and goes on in all the other cameras that showed motion.
+    or if steady motion stops dead in it and goes on in most of the other cameras that showed motion.
     """
 
     def __init__(self) -> None:
@@ -73,4 +73,4 @@ class FreezeDetector:
         if not own or max(own) > STEADY * min(own):
             return False
         moving = [other for other in others if other._repeats <= REPEATS and other._motion()]
-        return bool(moving) and not any(other._repeats for other in moving)
+        return sum(not other._repeats for other in moving) > len(moving) / 2  # Cameras on one hub fail together.

@@ -126,3 +126,8 @@ def test_a_camera_whose_noise_stops_is_frozen_until_it_returns():
 def test_a_camera_whose_motion_stops_dead_while_the_others_go_on_is_frozen():
     frames = [[a, b, walk_images()[min(n, 5)][2]] for n, (a, b, _, _) in enumerate(walk_images())]
     assert faults([*frames, walk_images()[8][:3]])[-2:] == [["", "", "frozen"], ["", "", ""]]
+
+
+def test_two_cameras_that_stop_together_are_both_frozen():
+    frames = [[a, b, *walk_images()[min(n, 5)][2:]] for n, (a, b, _, _) in enumerate(walk_images())]
+    assert faults(frames)[-1] == ["", "", "frozen", "frozen"]
