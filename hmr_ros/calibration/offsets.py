@@ -7,7 +7,7 @@ from hmr_ros.calibration.timing import offsets_in
 from hmr_ros.data.settings import Settings
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.recordings.recording import Recording
-from hmr_ros.vision.pretrained import fetch_missing
+from hmr_ros.vision.pretrained import pretrained_files
 
 
 def find_offsets(
@@ -17,7 +17,7 @@ def find_offsets(
     if len(recording.cameras) < 2:
         return dict(recording.offsets)
     if not recording.keypoints:
-        fetch_missing()
+        pretrained_files()
     footage = collect(
         frames or recording,
         recording.cameras,

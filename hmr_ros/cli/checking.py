@@ -21,7 +21,7 @@ from hmr_ros.data.zones import ZoneReport
 from hmr_ros.inference.threads import one_blas_thread
 from hmr_ros.recordings.recording import Recording
 from hmr_ros.rig.calibration import WrongUnit
-from hmr_ros.vision.pretrained import fetch_missing
+from hmr_ros.vision.pretrained import pretrained_files
 from hmr_ros.zones.keeper import ZoneKeeper
 
 
@@ -29,7 +29,7 @@ def watched(recording: Recording, settings: Settings, fewest: int = FEWEST_SAMPL
     if len(recording.cameras) < 2:
         raise HmrError("One camera cannot be checked or placed by a person. Give two or more.")
     if not recording.keypoints:
-        fetch_missing()
+        pretrained_files()
     frames = tracked(recording, recording.frames, "Watching")
     return collect(frames, recording.cameras, recording.frames, recording.period, settings, fewest)
 

@@ -31,7 +31,7 @@ from hmr_ros.recordings.demo import demo_folder
 from hmr_ros.recordings.recording import RESULT_VIDEO, Recording
 from hmr_ros.recordings.results import BODIES_FILE, SUMMARY_FILE, Table, set_aside, staged
 from hmr_ros.render.overlay import Mosaic, video_writer
-from hmr_ros.vision.pretrained import fetch_missing, hand_file, load_verifiers, pretrained_files, pretrained_sessions
+from hmr_ros.vision.pretrained import hand_file, load_verifiers, pretrained_files, pretrained_sessions
 
 WRONG_S = 4.0  # `run` gives up on a wrong rig after this long. One wrong camera of several is set aside sooner.
 BATCH = 16  # Frames.
@@ -131,7 +131,7 @@ def _run(recording: Recording, settings: Settings, out: Path, overlay: bool) -> 
     zones_for(recording, settings)
     views = iter(recording)  # The first frames are decoded while the networks load.
     if not recording.keypoints:
-        fetch_missing()  # Any download comes before our own progress bar.
+        pretrained_files()  # Any download comes before our own progress bar.
         if settings.hands:
             hand_file()
     pipeline = Pipeline(settings)
@@ -167,7 +167,7 @@ def demo(options: Namespace) -> None:
         raise HmrError(
             f"--ros needs ROS 2 and our messages ({error}). Run `make demo`, or source the colcon install."
         ) from error
-    fetch_missing()
+    pretrained_files()
     recording = Recording(folder := demo_folder())
     job = _Job(recording, load_body(), options.out, overlay=True)
     job.write(job.taken(through_nodes(folder, recording.cameras)), lambda: {"through": "the three nodes"})

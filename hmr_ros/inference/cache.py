@@ -32,6 +32,17 @@ def _intact(folder: Path, paths: list[Path]) -> bool:
         return False
 
 
+def _damage(folder: Path) -> HmrError:
+    return HmrError(f"The cached files in {folder} are damaged. Run `hmr-ros models` to fetch them again.")
+
+
+def checked(path: Path) -> Path:
+    """The same path, if it is no file of the cache or is undamaged."""
+    if path.parent.parent == cache_folder() and not _intact(path.parent, [path]):
+        raise _damage(path.parent)
+    return path
+
+
 def cached(group: str, names: list[str], make: Callable[[], list[bytes]], repair: bool = False) -> list[Path]:
     """The files that `make` gives, in a folder of their own.
 
@@ -42,7 +53,7 @@ def cached(group: str, names: list[str], make: Callable[[], list[bytes]], repair
     if _intact(folder, paths):
         return paths
     if folder.exists() and not repair:
-        raise HmrError(f"The cached files in {folder} are damaged. Run `hmr-ros models` to fetch them again.")
+        raise _damage(folder)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".making-", dir=folder.parent) as scratch:

@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Mapping
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.inference import resident
 from hmr_ros.inference.batches import SIZES, Batches
-from hmr_ros.inference.cache import cached
+from hmr_ros.inference.cache import cached, checked
 from hmr_ros.inference.downloads import cache_folder, sha256
 
 OPTIMISED = ["graph.onnx", "weights.bin"]
@@ -49,7 +49,7 @@ def _optimised(graph: Path) -> list[bytes]:
         options.log_severity_level = 3  # It warns that the result suits only this processor.
         options.optimized_model_filepath = str(Path(folder, OPTIMISED[0]))
         options.add_session_config_entry("session.optimized_model_external_initializers_file_name", OPTIMISED[1])
-        _cpu_session(str(graph), options)
+        _cpu_session(str(checked(graph)), options)
         return [Path(folder, name).read_bytes() for name in OPTIMISED]
 
 
@@ -61,10 +61,12 @@ def on_cpu(graph: Path | bytes) -> onnxruntime.InferenceSession:
     options = _one_thread()
     if isinstance(graph, Path) and graph.parent.parent == cache_folder():
         machine = sha256(f"{onnxruntime.__version__} {cv2.getCPUFeaturesLine()}".encode())[:8]
-        with suppress(HmrError):  # The cache may be read-only.
+        try:
             graph = cached(f"{graph.parent.name}-cpu-{machine}", OPTIMISED, partial(_optimised, graph), repair=True)[0]
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
             options.add_session_config_entry("session.disable_prepacking", "1")
+        except HmrError:  # The cache may be read-only.
+            checked(graph)
     return _cpu_session(graph if isinstance(graph, bytes) else str(graph), options)
 
 

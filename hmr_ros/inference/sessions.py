@@ -14,6 +14,7 @@ from hmr_ros.data.errors import HmrError
 from hmr_ros.geometry import Array
 from hmr_ros.inference import providers
 from hmr_ros.inference.batches import Batches
+from hmr_ros.inference.cache import checked
 from hmr_ros.inference.threads import parallel_map
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ REMEDIES = {
 
 
 def _bytes(graph: Path | bytes) -> bytes:
-    return graph if isinstance(graph, bytes) else graph.read_bytes()
+    return graph if isinstance(graph, bytes) else checked(graph).read_bytes()
 
 
 def _on_gpu(graph: Path | bytes, device: str) -> Batches:
@@ -122,7 +123,7 @@ class Session:
 
     def __init__(self, graph: Path, device: str = "cpu") -> None:
         if device in ("cuda", "tensorrt"):
-            self._session = providers.on_devices(graph.read_bytes(), {"cuda": providers.CUDA_OPTIONS})
+            self._session = providers.on_devices(_bytes(graph), {"cuda": providers.CUDA_OPTIONS})
         else:
             self._session = providers.on_cpu(graph)
         # Version 1 of a weights folder has graphs for exactly one person.

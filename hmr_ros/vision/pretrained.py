@@ -80,7 +80,8 @@ def hand_file(repair: bool = False) -> Path:
     return cached(f"hand-{CONVERSION}", ["hand.onnx"], _hand, repair)[0]
 
 
-def _file(name: str, repair: bool = False, checked: bool = True) -> Path:
+def _file(name: str, repair: bool = False) -> Path:
+    """A file is checked when it is loaded. On a CPU, that is only its optimised copy."""
     group, make = {
         "encoder": (f"blazepose-{CONVERSION}-{sha256(REDUCTION.read_bytes())[:8]}", _encoder),
         "proposer": (f"ssd-{CONVERSION}", _proposer),
@@ -89,23 +90,18 @@ def _file(name: str, repair: bool = False, checked: bool = True) -> Path:
         "features": (f"dino-{CONVERSION}-{PROBE_PX}", _dino),
     }[name]
     path = cache_folder() / group / f"{name}.onnx"
-    return cached(group, [path.name], make, repair)[0] if checked or not path.exists() else path
+    return cached(group, [path.name], make, repair)[0] if repair or not path.exists() else path
 
 
-def pretrained_files(repair: bool = False, checked: bool = True) -> list[Path]:
-    """The ONNX files of the encoder, the proposer, the verifier, the segmenter and DINOv2."""
-    return [_file(name, repair, checked) for name in ("encoder", "proposer", "verifier", "segmenter", "features")]
-
-
-def fetch_missing() -> None:
-    """Each file's digest is checked when it is loaded, since a run may never need the large ones."""
-    pretrained_files(checked=False)
+def pretrained_files(repair: bool = False) -> list[Path]:
+    """The ONNX files of the encoder, the proposer, the verifier, the segmenter and DINOv2, fetched if need be."""
+    return [_file(name, repair) for name in ("encoder", "proposer", "verifier", "segmenter", "features")]
 
 
 @cache
 def pretrained_sessions(device: str) -> tuple[ImageSession, ImageSession]:
     """The encoder and the proposer, which all the pipelines of a process share."""
-    fetch_missing()
+    pretrained_files()
     return ImageSession(_file("encoder"), device), ImageSession(_file("proposer"), device)
 
 

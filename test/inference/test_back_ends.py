@@ -18,6 +18,7 @@ import pytest
 from hmr_ros import HmrError, Pipeline, Settings
 from hmr_ros.inference import providers, resident, tensorrt
 from hmr_ros.inference.batches import SIZES, Batches
+from hmr_ros.inference.cache import cached
 from hmr_ros.inference.providers import NAMES
 from hmr_ros.inference.sessions import ImageSession
 from hmr_ros.vision.crops import HEIGHT, WIDTH
@@ -290,9 +291,7 @@ def test_auto_logs_its_choice_and_warns_of_a_gpu_that_fails(gpu, caplog, listed,
 def test_a_cached_graph_gives_the_same_when_it_is_optimised_and_when_it_cannot_be(tmp_path, monkeypatch):
     source, expected = pretrained_files()[ENCODER], on_cpu(ENCODER)
     monkeypatch.setenv("HMR_ROS_CACHE", str(tmp_path))
-    graph = tmp_path / "group" / source.name
-    graph.parent.mkdir()
-    graph.write_bytes(source.read_bytes())
+    (graph,) = cached("group", [source.name], lambda: [source.read_bytes()])
     ImageSession(graph)
     (weights,) = tmp_path.glob("group-cpu-*/weights.bin")
     weights.write_bytes(b"damaged")
@@ -301,3 +300,12 @@ def test_a_cached_graph_gives_the_same_when_it_is_optimised_and_when_it_cannot_b
     shutil.rmtree(weights.parent)
     weights.parent.touch()  # No folder can now be put there.
     assert_alike(ImageSession(graph)(images(ENCODER)), expected)
+
+
+def test_a_damaged_graph_is_neither_optimised_nor_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("HMR_ROS_CACHE", str(tmp_path))
+    (graph,) = cached("group", ["tiny.onnx"], lambda: [tiny()])
+    graph.write_bytes(tiny() + b"\0")
+    with pytest.raises(HmrError, match="damaged"):
+        ImageSession(graph)
+    assert [path.name for path in tmp_path.iterdir()] == ["group"]
