@@ -109,7 +109,7 @@ class Scanner:
         box = np.array([left, top, left + width, top + height]) / self._scale
         tile = tile_round(box, self.size, FINE_TILE * min(self.size))
         middle = np.array([tile.x, tile.y] * 2) + tile.side * WELL_SHOWN / 2 * np.array([-1, -1, 1, 1])
-        cells = self.cells(np.r_[np.minimum(box, middle)[:2], np.maximum(box, middle)[2:]])
+        cells = self.cells(boxes.union(box, middle))
         self._scanned[cells] = now[cells]
         restless = clock - self._rested_at[cells] < REST_S[1]
         self._rest_s[cells] = np.clip(2 * self._rest_s[cells] * restless, *REST_S)
