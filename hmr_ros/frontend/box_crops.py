@@ -1,14 +1,17 @@
 """Aims the encoder at a box, in which the hips and the way up are unknown."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hmr_ros.body.landmarks import HIPS, POINT, SHOULDERS
 from hmr_ros.data.views import View
-from hmr_ros.frontend.crop_encoder import CropEncoder, cut_out
+from hmr_ros.frontend.crop_encoder import CropEncoder, Cutout, cut_out
 from hmr_ros.geometry import Array
+from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.rotations import look_along
+from hmr_ros.geometry.transforms import rigid
 from hmr_ros.vision import boxes
 from hmr_ros.vision.boxes import Box
 from hmr_ros.vision.crops import Crops
@@ -18,6 +21,7 @@ from hmr_ros.vision.observations import CropObservation
 CLEAR_SCORE = 10  # A crop whose keypoints' scores add up to this shows a person so well that no other is tried.
 DOUBTFUL = -2  # A crop whose logit of presence is above this is worth aiming again.
 CROWN = 1.6  # From the hips to the top of the head, in lengths of the torso.
+FIRST, OTHERS = slice(1), slice(1, None)  # Of the framings.
 
 
 def _framings(box: Box, size: tuple[int, int]) -> list[tuple[Array, Array]]:
@@ -40,9 +44,9 @@ def _crop(view: View, hips: Array, up: Array) -> Crops:
     return Crops.framing(view.camera.centre[None], rotation[None], to_hips[None], to_top[None, None])
 
 
-def _aimed_again(observation: CropObservation) -> Crops:
+def _aimed_again(observation: CropObservation, camera: Camera) -> Crops:
     """By the encoder's own landmarks, which may be about right in a crop that is well off."""
-    camera, landmarks = observation.camera, observation.encoded.landmarks[0, :, GUESS]
+    landmarks = observation.encoded.landmarks[0, :, GUESS]
     hips, shoulders = landmarks[HIPS].mean(0), landmarks[SHOULDERS].mean(0)
     rays = observation.crop[0].rays(np.vstack([hips, hips + CROWN * (shoulders - hips), landmarks]))
     shown = camera.sees(camera.centre + rays)
@@ -50,24 +54,78 @@ def _aimed_again(observation: CropObservation) -> Crops:
     return Crops.framing(camera.centre[None], look_along(rays[0], rays[1] - rays[0])[None], rays[:1], rays[None, shown])
 
 
-def observe_boxes(encoder: CropEncoder, found: Sequence[tuple[View, Box]]) -> list[CropObservation]:
-    """For each box that seems to hold a person, the crop in which the encoder is surest of them."""
-    framings = [_framings(box, view.image.size) for view, box in found]
-    best: dict[int, CropObservation] = {}
+def _repeated(observation: CropObservation, camera: Camera) -> Crops:
+    """The same crop, from where the camera is now."""
+    rotation = observation.crop.T_crop_world[:, :3, :3]
+    return replace(observation.crop, T_crop_world=rigid(rotation, -rotation @ camera.centre))
 
-    def attempt(crops: Callable[[int], Sequence[Crops]]) -> None:
-        unclear = [row for row in range(len(found)) if row not in best or best[row].scores.sum() < CLEAR_SCORE]
-        if orders := [(row, crop) for row in unclear for crop in crops(row)]:
-            rows, own = zip(*orders, strict=True)
-            cutouts = cut_out([found[row][0] for row in rows], Crops.join(own))
-            for row, new in zip(rows, encoder.encode(cutouts), strict=True):
-                if new.presence > DOUBTFUL and (row not in best or _worth(new) > _worth(best[row])):
-                    best[row] = new
 
-    attempt(lambda row: [_crop(found[row][0], *framings[row][0])])
-    attempt(lambda row: [_crop(found[row][0], *framing) for framing in framings[row][1:]])
-    attempt(lambda row: [_aimed_again(best[row])] if row in best else [])
-    return [best[row] for row in sorted(best) if best[row].presence > 0 and not _is_squeezed(best[row], found[row][1])]
+@dataclass(eq=False)
+class Trial:
+    """The search for the crop that shows the person in one box best."""
+
+    box: Box
+    view: View  # The camera's newest. Its image is only read during that frame.
+    best: CropObservation | None = None
+    started: Sequence[Cutout] = ()
+
+    @property
+    def clear(self) -> bool:
+        return self.best is not None and self.best.scores.sum() >= CLEAR_SCORE
+
+    @property
+    def result(self) -> CropObservation | None:
+        """If the box seems to hold a person in the newest image, the crop in which the encoder is surest of them."""
+        best = self.best
+        fresh = best and best.stamp == self.view.stamp
+        return best if best and fresh and best.presence > 0 and not _is_squeezed(best, self.box) else None
+
+    def framed(self, which: slice) -> list[Crops]:
+        return [_crop(self.view, *framing) for framing in _framings(self.box, self.view.image.size)[which]]
+
+    def take(self, new: CropObservation) -> None:
+        if new.presence > DOUBTFUL and (self.best is None or _worth(new) > _worth(self.best)):
+            self.best = new
+
+    def last_crops(self) -> list[Crops]:
+        """An earlier image's best crop only says where to look, and is forgotten."""
+        if self.best is None:
+            return []
+        crops = [] if self.clear else [_aimed_again(self.best, self.view.camera)]
+        if self.best.stamp != self.view.stamp:
+            crops += [_repeated(self.best, self.view.camera)] * (self.best.presence > 0)
+            self.best = None
+        return crops
+
+
+class BoxCrops:
+    """Most people are clear in a box's first framing. Most boxes that need the others are things."""
+
+    def __init__(self, encoder: CropEncoder) -> None:
+        self._encoder = encoder
+
+    def try_first(self, trials: Sequence[Trial]) -> None:
+        self._attempt(trials, lambda trial: trial.framed(FIRST))
+
+    def start_others(self, trial: Trial) -> None:
+        """In the background, until `finish`."""
+        crops = trial.framed(OTHERS)
+        trial.started = list(map(self._encoder.started, cut_out([trial.view] * len(crops), Crops.join(crops))))
+
+    def finish(self, trials: Sequence[Trial]) -> None:
+        """Tries the other framings, and then aims again by the best of them."""
+        self._attempt([own for own in trials if not own.started], lambda trial: trial.framed(OTHERS))
+        for trial in trials:
+            for new in self._encoder.encode(trial.started):
+                trial.take(new)
+        self._attempt(trials, Trial.last_crops)
+
+    def _attempt(self, trials: Sequence[Trial], crops: Callable[[Trial], Sequence[Crops]]) -> None:
+        if orders := [(trial, crop) for trial in trials for crop in crops(trial)]:
+            owners, own = zip(*orders, strict=True)
+            cutouts = cut_out([trial.view for trial in owners], Crops.join(own))
+            for trial, new in zip(owners, self._encoder.encode(cutouts), strict=True):
+                trial.take(new)
 
 
 def _is_squeezed(observation: CropObservation, box: Box) -> bool:

@@ -61,9 +61,14 @@ class Candidate:
         """A weak, low box is a thing or someone on the floor, and DETR would refuse either."""
         return self.score < WEAK and not boxes.is_tall(self.box)
 
+    @property
+    def may_fit(self) -> bool:
+        """Whether it has no mesh, and has not been refused."""
+        return not self.key and (self.logit is None or self.person)
+
     def takes_turn_to_fit(self, clock: float) -> bool:
         """A box that may be a person is tried when it is detected anew. A still person is tried ever more rarely."""
-        if self.key or not (self.logit is None or self.person):
+        if not self.may_fit:
             return False
         if self.detected_at - self.fit_tried_at <= STALE_S:
             if not self.person or clock - self.fit_tried_at <= self.fit_wait_s:

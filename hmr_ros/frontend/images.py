@@ -20,7 +20,9 @@ ENCODINGS_PER_S = 15  # Of one person, times the square root of `views`. By defa
 
 
 class ImageFrontEnd:
-    def __init__(self, settings: Settings, encodings_per_s: float | None = None, silhouettes: bool = True) -> None:
+    def __init__(
+        self, settings: Settings, encodings_per_s: float | None = None, silhouettes: bool = True, live: bool = False
+    ) -> None:
         encoder_session = pretrained_sessions(settings.device)[0]
         self.device = encoder_session.device
         self.thorough = self.device != "cpu" if settings.thorough is None else settings.thorough
@@ -30,7 +32,7 @@ class ImageFrontEnd:
         self._schedule: Schedule = (
             ThoroughSchedule(encoder) if self.thorough else FastSchedule(encoder, settings.views, rate, calibrated)
         )
-        self._search = PersonSearch(Detector(settings.device), encoder, settings.stills)
+        self._search = PersonSearch(Detector(settings.device), encoder, settings.stills, live)
         self._silhouettes = Silhouettes(self.device) if silhouettes else None
 
     def reset(self) -> None:

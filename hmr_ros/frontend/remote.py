@@ -64,7 +64,7 @@ class EdgeView:
 
 class Edge:
     def __init__(self, settings: Settings) -> None:
-        self._front_end = ImageFrontEnd(settings, ENCODINGS_PER_S, silhouettes=False)
+        self._front_end = ImageFrontEnd(settings, ENCODINGS_PER_S, silhouettes=False, live=True)
         self.device = self._front_end.device
         self._health = Health()
         self._stamp = -np.inf

@@ -13,11 +13,11 @@ import numpy as np
 
 from hmr_ros.data.limits import MOST_PEOPLE
 from hmr_ros.data.views import View, period_of
-from hmr_ros.frontend.box_crops import observe_boxes
 from hmr_ros.frontend.candidate import STALE_S, Candidate, Snapshot
 from hmr_ros.frontend.candidates import Candidates
 from hmr_ros.frontend.crop_encoder import CropEncoder
 from hmr_ros.frontend.scanning import REST_S, Scanner, sweep, tiles_for
+from hmr_ros.frontend.trials import Trials
 from hmr_ros.geometry import Array, transforms
 from hmr_ros.geometry.cameras import Camera
 from hmr_ros.geometry.transforms import invert
@@ -38,6 +38,7 @@ SWEPT_PER_S = 0.5  # of which so many go round the rest of the images.
 VERDICTS_PER_S, VERDICTS_AT_ONCE = 3, 5  # The verifier's budget, and how much of it can be saved up.
 VERDICT_S = 0.13  # The time that the verifier is given. Frames that come more slowly simply wait for both detectors.
 PROBE_S = 0.08  # The time that the probe is given after that.
+LATE_S = 0.2  # How much longer either may take before a live search waits for it.
 REVISIT_S = (0.3, 4.0)  # The time between searches for one person doubles from the first to the second.
 
 
@@ -102,15 +103,20 @@ def _snapshot(view: View, known: Sequence[Prediction]) -> Snapshot:
 
 
 class PersonSearch:
-    def __init__(self, detector: Detector, encoder: CropEncoder, stills: bool) -> None:
-        """With `stills` there is no next frame, so every candidate is verified at once."""
+    def __init__(self, detector: Detector, encoder: CropEncoder, stills: bool, live: bool) -> None:
+        """With `stills` there is no next frame, so every candidate is verified at once.
+
+        A `live` search goes on without a verdict that is late, which would hold up the people whom we know.
+        """
         self._detector = detector
         self._encoder = encoder
         self._stills = stills
+        self._grace_s = LATE_S if live else 0
         self.reset()
 
     def reset(self) -> None:
         self._watches: dict[str, _Watch] = {}
+        self._trials = Trials(self._encoder)
         self._clock = 0.0  # It advances by one period in each frame, so a dropped frame earns no extra work.
         self._tile_credit = 0.0
         self._sweep_credit = 0.0
@@ -143,7 +149,7 @@ class PersonSearch:
 
     def detect(self, views: Sequence[View], known: Sequence[Prediction]) -> list[Detection]:
         """Verifies the boxes that are left once tracking has made what it can of the crops."""
-        if self._verdict and self._clock >= self._verdict.due_at:
+        if self._verdict and self._clock >= self._verdict.due_at + self._grace_s * (not self._verdict.found.done):
             self._collect_verdict()
         # Once the cameras have given us somebody, a first frame no longer waits for verdicts on the rest.
         waits = self._slow or (self._waits and not any(own.origin is None for own in known))
@@ -238,13 +244,8 @@ class PersonSearch:
                     watch.candidates.propose(proposal, snapshot, self._clock)
 
     def _try_meshes(self, views: Sequence[View], known: Sequence[Prediction]) -> list[CropObservation]:
-        found = [
-            (view, own.box)
-            for view in views
-            for own in self._watches[view.camera.name].candidates.all
-            if own.takes_turn_to_fit(self._clock)
-        ]
-        observations = observe_boxes(self._encoder, found)
+        candidates = [(view, self._watches[view.camera.name].candidates.all) for view in views]
+        observations = self._trials.step(candidates, self._clock, self._slow, self._waits)
         return [
             observation
             for view in (views if observations else ())

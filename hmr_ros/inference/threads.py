@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache, partial
+from itertools import count
+from queue import PriorityQueue
 from typing import Any, Generic, TypeVar
 
 import cv2
@@ -19,28 +21,43 @@ Item = TypeVar("Item")
 SWITCH_S = 0.0005  # A worker that needs the interpreter for a moment should not wait the usual 5 ms.
 YOUNG_OBJECTS = 20_000  # Between collections. The usual 700 would interrupt every frame.
 MOST_WORKERS = 7
-READ_AHEAD = 4  # Items of each stream.
+READ_AHEAD = 6  # Items of each stream.
 
 _controller = cache(ThreadpoolController)
 _owned = threading.Event()
 
 
-@cache
-def _workers(process: int) -> ThreadPoolExecutor:
-    """A worker for each core but the caller's. A forked process gets its own."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return ThreadPoolExecutor(min(max(cores - 1, 1), MOST_WORKERS), "hmr")
+class _Workers:
+    """One for each core but the caller's. They read ahead only while nothing else is waiting."""
+
+    def __init__(self) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._pool = ThreadPoolExecutor(min(max(cores - 1, 1), MOST_WORKERS), "hmr")
+        self._jobs = PriorityQueue[tuple[bool, int, Callable[[], None]]]()
+        self._order = count()
+
+    def submit(self, job: Callable[[], None], ahead: bool) -> None:
+        self._jobs.put((ahead, next(self._order), job))
+        with suppress(RuntimeError):  # The process is ending.
+            self._pool.submit(lambda: self._jobs.get()[2]())
+
+
+_workers = cache(_Workers)
+os.register_at_fork(after_in_child=_workers.cache_clear)
 
 
 class Background(Generic[Item]):
     """Work that starts on another core. If none has been free by the time it is needed, the caller does it."""
 
-    def __init__(self, work: Callable[..., Item], *arguments: Any, start: bool = True) -> None:
+    def __init__(self, work: Callable[..., Item], *arguments: Any, start: bool = True, ahead: bool = False) -> None:
         self._unclaimed = [partial(work, *arguments)]
         self._future = Future[Item]()
         if start:
-            with suppress(RuntimeError):  # The process is ending.
-                _workers(os.getpid()).submit(self.take_over)
+            _workers().submit(self.take_over, ahead)
+
+    @property
+    def done(self) -> bool:
+        return self._future.done()
 
     def take_over(self) -> None:
         """Does the work here, unless another thread has begun it. Nobody waits for work not begun, so jobs may nest."""
@@ -59,7 +76,7 @@ class Background(Generic[Item]):
         """While another thread is at the work, this one reads ahead."""
         self.take_over()
         with suppress(KeyError):
-            while not self._future.done():
+            while not self.done:
                 _reading.popitem()[1].take_over()
         return self._future.result()
 
@@ -96,7 +113,7 @@ class Prefetched(Iterator[Item]):
         with self._lock:
             if not self._busy and len(self._coming) < READ_AHEAD:
                 self._busy = True
-                _reading[self] = job = Background(self._read)
+                _reading[self] = job = Background(self._read, ahead=True)
                 self._coming.append(job)
 
     def _read(self) -> Item | None:

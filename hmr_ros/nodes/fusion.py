@@ -49,7 +49,7 @@ class FusionNode(HmrNode):
             self._device = "the edges"
             sources = {name: EdgeInput(self, name, own.world_frame) for name in own.cameras}
         else:
-            self._fusion = assembly.for_images(settings, ids, reference=own.cameras[0])
+            self._fusion = assembly.for_images(settings, ids, reference=own.cameras[0], live=True)
             self._device = pretrained_sessions(settings.device)[0].device
             load_verifiers(self._device)
             sources = CameraInputs(self, own, not settings.no_calibration, settings.depth)

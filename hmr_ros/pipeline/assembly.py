@@ -23,9 +23,11 @@ def _paff(settings: Settings, device: str) -> PaffEstimator:
     return PaffEstimator(paff, not settings.no_calibration)
 
 
-def for_images(settings: Settings, ids: Ids | None = None, reference: str = "") -> Fusion[View, CropObservation]:
-    """Without a calibration, `reference` may name the camera whose frame is the world."""
-    front_end = ImageFrontEnd(settings)
+def for_images(
+    settings: Settings, ids: Ids | None = None, reference: str = "", live: bool = False
+) -> Fusion[View, CropObservation]:
+    """Without a calibration, `reference` may name the camera whose frame is the world. Nodes are `live`."""
+    front_end = ImageFrontEnd(settings, live=live)
     estimator = _paff(settings, front_end.device)
     fusion: Fusion[View, CropObservation]
     if settings.no_calibration:

@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from hmr_ros.inference import threads
 from hmr_ros.inference.threads import READ_AHEAD, Background, Prefetched, parallel_map
 
 
@@ -36,3 +37,14 @@ def test_a_thread_that_waits_for_a_job_reads_ahead_meanwhile():
     items = Prefetched(read.set() or number for number in range(3))
     assert job.result()
     assert list(items) == [0, 1, 2]
+
+
+def test_a_worker_does_a_waiting_job_before_it_reads_ahead(monkeypatch):
+    monkeypatch.setattr(threads, "MOST_WORKERS", 1)
+    workers, queued, finished, order = threads._Workers(), threading.Event(), threading.Event(), []
+    workers.submit(lambda: queued.wait(10), ahead=False)
+    workers.submit(lambda: order.append("read") or finished.set(), ahead=True)
+    workers.submit(lambda: order.append("job"), ahead=False)
+    queued.set()
+    assert finished.wait(10)
+    assert order == ["job", "read"]
