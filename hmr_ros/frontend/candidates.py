@@ -236,6 +236,8 @@ class Candidates:
                 a, b = (image[cells] - image[cells].mean() for image in (now.thumbnail, self._scanner.first))
                 own.novel = bool((a * b).sum() < SAME_PICTURE * np.sqrt((a * a).sum() * (b * b).sum()) + 1e-9)
             then = own.detected_in  # The camera may have moved since.
+            if now.depth and now.camera.same_as(then.camera) and not self._changed(box, then, now.thumbnail):
+                then = now
             distance = then.distance_m(box)
             detections.append(
                 Detection(then.camera, then.stamp, box, own.logit, own.novel, own.key, distance, then.depth)

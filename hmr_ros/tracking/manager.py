@@ -218,7 +218,9 @@ class TrackManager:
             for row, detection in enumerate(own):
                 if row not in owners_by_row:
                     placeholder = coarse.Placeholder(self._points)
-                    track = Track(next(self._keys), placeholder.estimate([detection]), stamp, stamp, State.COARSE)
+                    track = Track(
+                        next(self._keys), placeholder.estimate([detection], stamp), stamp, stamp, State.COARSE
+                    )
                     self._placeholders[track] = placeholder
                     self.tracks.append(track)
                 found.setdefault(owners_by_row.get(row, self.tracks[-1]), []).append(detection)
@@ -232,7 +234,7 @@ class TrackManager:
                 track.existence.add_no_mesh(own, self.config)
                 # The heading still fades, since they may have stopped there.
                 heading, leaving = track.heading * np.exp(track.seen - stamp), is_walking_out(track, own)
-                absorb_coarse(track, self._placeholder(track).estimate(own), stamp, self.config)
+                absorb_coarse(track, self._placeholder(track).estimate(own, stamp), stamp, self.config)
                 track.heading = heading if leaving else track.heading
 
     def _placeholder(self, track: Track) -> coarse.Placeholder:

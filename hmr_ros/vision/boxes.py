@@ -20,13 +20,13 @@ class Detection:
     """The verifier's verdict on a box. It says that someone is there, and nothing of their pose."""
 
     camera: Camera
-    stamp: float  # Of the image in which the box was last detected.
+    stamp: float  # Of the image in which the box was last detected, or of a later one with depth that looks the same.
     box: Box
     logit: float  # The log of the odds of a person.
     novel: bool  # The pixels differ from those that the camera first had there, so this is no picture on a wall.
     key: int = 0  # That of the prediction whose mesh the box was drawn round, if any.
     distance: float | None = None  # Along the optical axis to the person's front, if the camera has depth.
-    depth: Depth | None = None  # That of the image in which the box was last detected.
+    depth: Depth | None = None  # That of the same image.
 
     @property
     def lying(self) -> bool:

@@ -39,7 +39,7 @@ def placed(pose, camera=CAMERA, fitted=None, millimetres=None):
     if millimetres is not None:
         own = Depth(millimetres)
         detection = replace(detection, distance=distance_m(own, camera.lens.size, box), depth=own)
-    return Placeholder(sampled_points(load_body()), fitted).estimate([detection])
+    return Placeholder(sampled_points(load_body()), fitted).estimate([detection], detection.stamp)
 
 
 def depth_of(pose, camera):
@@ -101,5 +101,32 @@ def test_someone_who_has_not_fallen_is_not_held_to_where_their_mesh_was_lost():
     placeholder = Placeholder(sampled_points(load_body()), standing())
     for stamp, pose in ((0, standing()), (3, standing()), (4, walked)):
         box = np.array(CAMERA.box(load_body().vertices(pose), 0.01), float)
-        estimate = placeholder.estimate([Detection(CAMERA, stamp, box, 4, novel=True)])
+        estimate = placeholder.estimate([Detection(CAMERA, stamp, box, 4, novel=True)], stamp)
     assert np.allclose(estimate.pose.position, placed(walked).pose.position)
+
+
+def legs_at(pose, stamp, box=None):
+    rng = np.random.default_rng(round(1000 * stamp))
+    own = Depth(depth.depth_of(LOW, {0: pose}, rng))
+    box = np.array(LOW.box(load_body().vertices(pose), 0.01), float) if box is None else box
+    return Detection(LOW, stamp, box, 4, novel=True, distance=distance_m(own, LOW.lens.size, box), depth=own)
+
+
+def test_legs_that_walk_are_placed_where_they_are_now_and_say_when_they_were_measured():
+    placeholder, poses = Placeholder(sampled_points(load_body())), []
+    for stamp in np.arange(5) / 10:
+        poses.append(on_floor(scenes.pose_at(stamp, (stamp - 0.2, 0), np.pi / 2)))
+    for number, pose in enumerate(poses[:-1]):
+        placeholder.estimate([last := legs_at(pose, number / 10)], number / 10)
+    estimate = placeholder.estimate([last], 0.4)
+    assert abs(estimate.pose.position[0] - poses[-1].position[0]) < 0.05
+    assert estimate.measured == 0.3
+    # With no newer box, they are not carried on for ever.
+    assert placeholder.estimate([last], 5).pose.position[0] < poses[-1].position[0] + 0.15
+
+
+def test_legs_that_stand_are_measured_again_ever_more_rarely_and_stay_in_place():
+    placeholder, pose = Placeholder(sampled_points(load_body())), standing()
+    estimates = [placeholder.estimate([legs_at(pose, stamp)], stamp) for stamp in np.arange(18) / 10]
+    assert sorted({estimate.measured for estimate in estimates}) == [0, 0.1, 0.3, 0.7, 1.5]
+    assert max(np.linalg.norm(own.pose.position - pose.position) for own in estimates[3:]) < 0.05
