@@ -37,7 +37,7 @@ CROWDED_S = 2.0  # A crowd is reported for this long after the last person was t
 
 
 class Fusion(Generic[Input, Kind]):
-    """The same views always give the same bodies. `pipeline.assembly` has the front ends and estimators to give it."""
+    """Unless its front end is live, the same views give the same bodies. `pipeline.assembly` has the parts for it."""
 
     calibrated = True
 
