@@ -121,7 +121,9 @@ class Inputs:
         work_s, pace = deque([np.inf], maxlen=15), Pace()
         while not self._node.stopping.is_set():
             with self._arrived:
-                if not (frame := self._synchroniser.take(self._node.seconds(), median(work_s))):
+                # When someone comes into an empty room, the median still promises time to catch up.
+                expected_s = max(median(work_s), work_s[-1])
+                if not (frame := self._synchroniser.take(self._node.seconds(), expected_s)):
                     self._arrived.wait(POLL_S)
                     continue
                 least = pace.least_period(max(own.stamp for own in frame.values()))
