@@ -6,8 +6,9 @@ mesh has explained, with the probe where it is unsure. The detectors work in the
 number of frames later.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from threading import Thread
 
 import numpy as np
 
@@ -111,7 +112,7 @@ class PersonSearch:
         self._detector = detector
         self._encoder = encoder
         self._stills = stills
-        self._grace_s = LATE_S if live else 0
+        self._live = live
         self.reset()
 
     def reset(self) -> None:
@@ -149,7 +150,8 @@ class PersonSearch:
 
     def detect(self, views: Sequence[View], known: Sequence[Prediction]) -> list[Detection]:
         """Verifies the boxes that are left once tracking has made what it can of the crops."""
-        if self._verdict and self._clock >= self._verdict.due_at + self._grace_s * (not self._verdict.found.done):
+        late = self._live and self._verdict is not None and not self._verdict.found.done
+        if self._verdict and self._clock >= self._verdict.due_at + LATE_S * late:
             self._collect_verdict()
         # Once the cameras have given us somebody, a first frame no longer waits for verdicts on the rest.
         waits = self._slow or (self._waits and not any(own.origin is None for own in known))
@@ -162,7 +164,7 @@ class PersonSearch:
                 now = _snapshot(view, known)
                 watch.candidates.refresh(view, now, [key for key in unverified if key in now.meshes], self._clock)
                 watched.append((view, watch, now))
-        while self._verdict is None and self._verdict_credit >= 1 and self._start_verdict(watched, waits):
+        while self._verdict is None and self._verdict_credit >= 1 and self._start_verdict(watched):
             while waits and self._verdict:
                 self._collect_verdict()
         return [own for view, watch, now in watched for own in watch.candidates.detections(view, now, self._clock)]
@@ -254,7 +256,7 @@ class PersonSearch:
             )
         ]
 
-    def _start_verdict(self, watched: Sequence[tuple[View, _Watch, Snapshot]], waits: bool) -> bool:
+    def _start_verdict(self, watched: Sequence[tuple[View, _Watch, Snapshot]]) -> bool:
         due = [(own, *row) for row in watched for own in row[1].candidates.to_verify(row[0], row[2], self._clock)]
         if not due:
             return False
@@ -267,14 +269,21 @@ class PersonSearch:
             target.first_opinion = -SUREST_LOGIT
             self._start_probe(asked)
         else:
-            found = Background(self._detector.verify, tile.cut(image, VERIFIER_PX), tile, image.size, start=not waits)
+            found = self._asking(self._detector.verify, tile.cut(image, VERIFIER_PX), tile, image.size)
             self._verdict = _Verdict(asked, tile, self._clock + VERDICT_S, found)
         return True
 
     def _start_probe(self, asked: _Question) -> None:
         size, taken = asked.snapshot.camera.lens.size, asked.watch.candidates.others(asked.target, asked.snapshot)
-        found = Background(self._detector.probe, asked.pixels, asked.close_up, size, taken)
+        found = self._asking(self._detector.probe, asked.pixels, asked.close_up, size, taken)
         self._verdict = _Verdict(asked, asked.close_up, self._clock + PROBE_S, found)
+
+    def _asking(self, judge: Callable[..., list[Proposal]], *arguments: object) -> Background[list[Proposal]]:
+        """A live verdict has a thread of its own, and leaves the workers to the frames."""
+        found = Background(judge, *arguments, start=not self._live)
+        if self._live:
+            Thread(target=found.take_over, daemon=False).start()
+        return found
 
     def _collect_verdict(self) -> None:
         """If DETR's leaves the target in doubt, the probe's follows, on the same image."""
