@@ -46,14 +46,27 @@ _workers = cache(_Workers)
 os.register_at_fork(after_in_child=_workers.cache_clear)
 
 
+def _claim(unclaimed: list[tuple[Callable[[], Item], Future[Item]]]) -> None:
+    try:
+        work, future = unclaimed.pop()
+    except IndexError:
+        return
+    try:
+        future.set_result(work())
+    except BaseException as error:
+        future.set_exception(error)
+        if not isinstance(error, Exception):
+            raise
+
+
 class Background(Generic[Item]):
     """Work that starts on another core. If none has been free by the time it is needed, the caller does it."""
 
     def __init__(self, work: Callable[..., Item], *arguments: Any, start: bool = True, ahead: bool = False) -> None:
-        self._unclaimed = [partial(work, *arguments)]
         self._future = Future[Item]()
-        if start:
-            _workers().submit(self.take_over, ahead)
+        self._unclaimed: list[tuple[Callable[[], Item], Future[Item]]] = [(partial(work, *arguments), self._future)]
+        if start:  # A busy worker's queue must not keep the result of work that the caller has done.
+            _workers().submit(partial(_claim, self._unclaimed), ahead)
 
     @property
     def done(self) -> bool:
@@ -61,16 +74,7 @@ class Background(Generic[Item]):
 
     def take_over(self) -> None:
         """Does the work here, unless another thread has begun it. Nobody waits for work not begun, so jobs may nest."""
-        try:
-            work = self._unclaimed.pop()
-        except IndexError:
-            return
-        try:
-            self._future.set_result(work())
-        except BaseException as error:
-            self._future.set_exception(error)
-            if not isinstance(error, Exception):
-                raise
+        _claim(self._unclaimed)
 
     def result(self) -> Item:
         """While another thread is at the work, this one reads ahead."""

@@ -1,5 +1,6 @@
 import itertools
 import threading
+import weakref
 
 import pytest
 
@@ -48,3 +49,12 @@ def test_a_worker_does_a_waiting_job_before_it_reads_ahead(monkeypatch):
     queued.set()
     assert finished.wait(10)
     assert order == ["job", "read"]
+
+
+def test_a_result_is_freed_although_its_job_still_waits_for_a_busy_worker():
+    released = threading.Event()
+    busy = [Background(released.wait, 10) for _ in range(threads.MOST_WORKERS)]
+    result = weakref.ref(Background(set).result())
+    assert result() is None
+    released.set()
+    assert all(job.result() for job in busy)
