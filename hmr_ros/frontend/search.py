@@ -247,7 +247,7 @@ class PersonSearch:
 
     def _try_meshes(self, views: Sequence[View], known: Sequence[Prediction]) -> list[CropObservation]:
         candidates = [(view, self._watches[view.camera.name].candidates.all) for view in views]
-        observations = self._trials.step(candidates, self._clock, self._slow, self._waits)
+        observations = self._trials.step(candidates, self._clock, self._waits)
         return [
             observation
             for view in (views if observations else ())

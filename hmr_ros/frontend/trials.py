@@ -17,12 +17,9 @@ class Trials:
         self._unfinished: dict[Candidate, Trial] = {}
 
     def step(
-        self, cameras: Sequence[tuple[View, Sequence[Candidate]]], clock: float, slow: bool, first: bool
+        self, cameras: Sequence[tuple[View, Sequence[Candidate]]], clock: float, at_once: bool
     ) -> list[CropObservation]:
-        """The crops of these images that seem to hold a person.
-
-        Nothing is put off if frames are `slow`, nor if a camera's `first` frame would otherwise show nobody.
-        """
+        """The crops of these images that seem to hold a person. With `at_once`, nothing is put off."""
         views = {own: view for view, candidates in cameras for own in candidates if own.may_fit}
         unfinished = {own: trial for own, trial in self._unfinished.items() if own in views}
         for own, trial in unfinished.items():
@@ -32,8 +29,7 @@ class Trials:
         done = [trial for trial in new.values() if trial.clear]
         unfinished = {own: trial for own, trial in (unfinished | new).items() if trial not in done}
 
-        now = slow or (first and not done)
-        due = [unfinished.pop(own) for own, trial in list(unfinished.items()) if now or trial.started]
+        due = [unfinished.pop(own) for own, trial in list(unfinished.items()) if at_once or trial.started]
         self._crops.finish(due)
         if unfinished:
             self._crops.start_others(unfinished[max(unfinished, key=lambda own: (own.person, own.score))])

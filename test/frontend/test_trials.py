@@ -41,8 +41,8 @@ def person_in(camera):
     return view, Candidate(boxes.box_of(camera, scenes.keypoints_of(scenes.walker(0))), 0.6, None, 0)
 
 
-def stamps_found(trials, view, candidates, frames, slow=False, first=False):
-    steps = (trials.step([(replace(view, stamp=n), candidates)], n / 30, slow, first and not n) for n in frames)
+def stamps_found(trials, view, candidates, frames, at_once=False):
+    steps = (trials.step([(replace(view, stamp=n), candidates)], n / 30, at_once) for n in frames)
     return [[own.stamp for own in found] for found in steps]
 
 
@@ -57,16 +57,15 @@ def test_a_person_who_needs_another_framing_is_found_a_frame_later_and_in_that_f
     assert stamps_found(Trials(encoder), view, [candidate], range(3)) == [[], [1], []]
 
 
-@pytest.mark.parametrize("reason", ["slow", "first"])
-def test_nothing_is_put_off_where_the_frame_would_wrongly_show_nobody(encoder, reason):
+def test_a_cameras_first_frame_puts_nothing_off(encoder):
     view, candidate = person_in(ON_ITS_SIDE)
-    assert stamps_found(Trials(encoder), view, [candidate], range(2), **{reason: True}) == [[0], []]
+    assert stamps_found(Trials(encoder), view, [candidate], range(2), at_once=True) == [[0], []]
 
 
 def test_a_slower_camera_keeps_its_turn_through_the_frames_that_lack_it(encoder):
     (view, candidate), trials = person_in(ON_ITS_SIDE), Trials(encoder)
     assert stamps_found(trials, view, [candidate], [0]) == [[]]
-    assert trials.step([], 1 / 30, slow=False, first=False) == []
+    assert trials.step([], 1 / 30, at_once=False) == []
     assert stamps_found(trials, view, [candidate], [2]) == [[2]]
 
 
